@@ -1,0 +1,71 @@
+project(
+  'stackheat',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSTACKHEAT_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wvla',
+  '-Wstrict-prototypes',
+  '-Wformat=2',
+  '-Wno-format-nonliteral',
+  '-Wno-unused-parameter',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+includes = include_directories('src')
+libraries = [
+  dependency('threads'),
+  dependency('libelf'),
+  dependency('libdw'),
+  dependency('libzstd'),
+  dependency('zlib'),
+  dependency('libdeflate'),
+  dependency('liblzma'),
+  dependency('libxxhash').partial_dependency(compile_args: true),
+  cc.find_library('iberty'),
+  cc.find_library('dl'),
+  cc.find_library('m'),
+]
+
+# Each folder adds its files to one of these.
+core_sources = []
+cli_sources = []
+
+subdir('target')
+subdir('viewer')
+foreach folder : [
+  'base',
+  'model', 'elf', 'os', 'codec',
+  'store', 'unwind', 'symbol', 'query',
+  'source', 'import', 'export',
+  'record', 'report',
+  'cli',
+]
+  subdir('src' / folder)
+endforeach
+
+core_library = static_library(
+  'core',
+  core_sources,
+  include_directories: includes,
+  dependencies: libraries,
+)
+core = declare_dependency(
+  link_with: core_library,
+  include_directories: includes,
+  dependencies: libraries,
+)
+stackheat = executable('stackheat', cli_sources, dependencies: core, install: true)
+
+if get_option('tests')
+  subdir('tests/unit')
+  subdir('bench')
+endif

@@ -1,0 +1,44 @@
+#include "base/text.h"
+
+size_t utf8_decode(const char *text, size_t size, uint32_t *ret_code_point)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const uint8_t *bytes = (const uint8_t *)text;
+    *ret_code_point = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8 || length > size)
+        return 0;
+    uint32_t code_point = bytes[0] & (0x7f >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code_point = code_point << 6 | (bytes[i] & 0x3f);
+    }
+    if (code_point < least[length] || code_point > 0x10ffff || (code_point & ~0x7ffU) == 0xd800)
+        return 0;
+    *ret_code_point = code_point;
+    return length;
+}
+
+void buffer_append_printable(struct buffer *buffer, const char *text, size_t size)
+{
+    size_t clean_from = 0, at = 0;
+    while (at < size) {
+        uint32_t code_point;
+        size_t length = utf8_decode(text + at, size - at, &code_point);
+        if (length && code_point >= 0x20 && (code_point < 0x7f || code_point > 0x9f)) {
+            at += length;
+            continue;
+        }
+        buffer_append(buffer, text + clean_from, at - clean_from);
+        if (length)
+            buffer_printf(buffer, "\\x%02x", code_point);
+        else
+            buffer_append_string(buffer, UTF8_REPLACEMENT);
+        at += length ? length : 1;
+        clean_from = at;
+    }
+    buffer_append(buffer, text + clean_from, size - clean_from);
+}

@@ -1,0 +1,89 @@
+#include "model/profile.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+
+struct error *profile_init(struct profile *profile)
+{
+    *profile = (struct profile){0};
+    uint32_t none;
+    TRY(profile_add_string(profile, "", &none));
+    TRY(profile_add_binary(profile, (struct binary){0}, &none));
+    TRY(profile_add_function(profile, (struct function){0}, &none));
+    TRY(profile_add_frame(profile, (struct frame){0}, &none));
+    TRY(profile_add_process(profile, (struct process){0}, &none));
+    TRY(profile_add_thread(profile, (struct thread){0}, &none));
+    TRY(profile_add_labels(profile, NULL, 0, &none));
+    TRY_ALLOC(vec_push(&profile->stacks, (struct stack){0}));
+    return NULL;
+}
+
+void profile_deinit(struct profile *profile)
+{
+    struct intern_table *tables[] = {
+        &profile->strings,   &profile->binaries, &profile->functions,  &profile->frames,
+        &profile->processes, &profile->threads,  &profile->label_sets, &profile->value_types};
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        intern_table_deinit(tables[i]);
+    vec_deinit(&profile->stacks);
+    map_deinit(&profile->stack_ids);
+    run_info_deinit(&profile->run);
+}
+
+struct error *profile_add_text(struct profile *profile, const char *text, size_t size,
+                               uint32_t *ret)
+{
+    return intern(&profile->strings, text, size, ret);
+}
+
+struct error *profile_add_string(struct profile *profile, const char *text, uint32_t *ret)
+{
+    return profile_add_text(profile, text, text ? strlen(text) : 0, ret);
+}
+
+struct error *profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame,
+                                uint32_t *ret)
+{
+    uint32_t id = map_get(&profile->stack_ids, key_pair(parent, frame));
+    if (id == MAP_ABSENT) {
+        id = profile->stacks.count;
+        TRY_ALLOC(id < INT32_MAX && vec_push(&profile->stacks, (struct stack){parent, frame}));
+        TRY_ALLOC(map_put(&profile->stack_ids, key_pair(parent, frame), id));
+    }
+    *ret = id;
+    return NULL;
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+    const struct label *a = left, *b = right;
+    return COMPARE(key_pair(a->key, a->value), key_pair(b->key, b->value));
+}
+
+struct error *profile_add_labels(struct profile *profile, struct label *labels, size_t count,
+                                 uint32_t *ret)
+{
+    if (count > 1)
+        qsort(labels, count, sizeof(*labels), compare_labels);
+    return intern(&profile->label_sets, labels, count * sizeof(*labels), ret);
+}
+
+struct error *profile_add_value_type(struct profile *profile, const char *name, const char *unit,
+                                     uint32_t *ret)
+{
+    struct value_type type;
+    TRY(profile_add_string(profile, name, &type.name));
+    TRY(profile_add_string(profile, unit, &type.unit));
+    return intern(&profile->value_types, &type, sizeof(type), ret);
+}
+
+struct error *profile_add_named_frame(struct profile *profile, const char *name,
+                                      enum frame_kind kind, uint32_t *ret)
+{
+    struct function function = {.kind = kind};
+    struct frame frame = {0};
+    TRY(profile_add_string(profile, name, &function.name));
+    TRY(profile_add_function(profile, function, &frame.function));
+    return profile_add_frame(profile, frame, ret);
+}
