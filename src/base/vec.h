@@ -31,7 +31,7 @@
 
 /* `item` is declared as a pointer to each item in turn. */
 #define VEC_FOREACH(item, vec)                                                                     \
-    for (__typeof__((vec)->items)(item) = (vec)->items;                                            \
+    for (__typeof__(*(vec)->items) *(item) = (vec)->items;                                         \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 /* Takes the address of any VEC; suits CLEANUP(vec_deinit). */

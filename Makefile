@@ -1,0 +1,53 @@
+# The front door. Meson does the building; scripts/install-deps installs what is missing.
+
+# Debian's Python packages are for the system's interpreter, whatever is first on PATH.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+
+.PHONY: all demo test lint format bench clean build-deps test-deps check-build sanitize-build
+
+all: build/build.ninja
+	@ninja -C build
+
+demo: all
+	@scripts/install-deps demo
+	@scripts/demo
+
+test: all check-build sanitize-build
+	@$(PYTHON) scripts/run_tests.py
+
+lint: check-build
+	@$(PYTHON) scripts/lint.py
+
+format: test-deps
+	@$(PYTHON) scripts/lint.py --fix
+
+bench: check-build
+	@scripts/install-deps bench
+	@$(PYTHON) bench/run.py $(BENCH)
+
+clean:
+	rm -rf build
+
+build-deps:
+	@scripts/install-deps build
+
+test-deps: build-deps
+	@scripts/install-deps test
+
+check-build: build/check/build.ninja
+	@ninja -C build/check
+
+sanitize-build: build/sanitize/build.ninja
+	@ninja -C build/sanitize
+
+build/build.ninja: | build-deps
+	meson setup build
+
+build/check/build.ninja: | test-deps
+	meson setup build/check -Dtests=true -Dwerror=true
+
+build/sanitize/build.ninja: | test-deps
+	meson setup build/sanitize -Dtests=true -Dwerror=true -Doptimization=1 \
+		-Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
+
+.NOTPARALLEL:

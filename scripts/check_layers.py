@@ -1,0 +1,40 @@
+"""Checks the order of the folders: each includes only itself and the rows above its own."""
+
+import re
+import sys
+from pathlib import Path
+
+ROWS = [
+    ["wire"],
+    ["base"],
+    ["model", "elf", "os", "codec"],
+    ["store", "unwind", "symbol", "query"],
+    ["source", "import", "export"],
+    ["record", "report"],
+    ["cli"],
+]
+ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}
+INCLUDE = re.compile(r'\s*#\s*include\s*"([^"/]+)/')
+
+
+def violations(root: Path) -> list[str]:
+    found = []
+    for path in sorted([*root.glob("src/**/*.[chS]"), *root.glob("target/**/*.[chS]")]):
+        name = path.relative_to(root)
+        if name.parts[0] == "target":
+            # What is loaded into the profiled program shares nothing else with the recorder.
+            folder, allowed = "target", {"wire"}
+        elif (folder := name.parts[1]) in ROW_OF:
+            allowed = {folder} | {other for other in ROW_OF if ROW_OF[other] < ROW_OF[folder]}
+        else:
+            found.append(f"{name}: the folder {folder} has no row in the order")
+            continue
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            if (match := INCLUDE.match(line)) and match[1] not in allowed:
+                found.append(f"{name}:{number}: {folder} may not include from {match[1]}")
+    return found
+
+
+if __name__ == "__main__":
+    problems = violations(Path(sys.argv[1] if len(sys.argv) > 1 else "."))
+    sys.exit("\n".join(problems) or None)

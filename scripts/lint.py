@@ -1,0 +1,76 @@
+"""Runs every linter, or with --fix every formatter. Paths on the command line limit clang-tidy."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build/check"
+RUFF = shutil.which("ruff") or str(ROOT / "build/tools/bin/ruff")
+BIOME = "node_modules/.bin/biome"
+
+Command = list[str]
+
+
+def sources(*suffixes: str) -> list[str]:
+    paths = (path for top in ("src", "target", "tests", "bench") for path in Path(top).rglob("*"))
+    return sorted(str(path) for path in paths if path.suffix in suffixes)
+
+
+def clang_tidy(only: list[str]) -> list[Command]:
+    """Files that Meson does not build, such as the programs that tests profile, get plain flags."""
+    database = json.loads((BUILD / "compile_commands.json").read_text())
+    built = {(BUILD / entry["file"]).resolve() for entry in database}
+    tidy = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+    return [
+        [*tidy, path, *(["-p", str(BUILD)] if ROOT / path in built else ["--", "-D_GNU_SOURCE"])]
+        for path in sources(".c")
+        if not only or path.startswith(tuple(only))
+    ]
+
+
+def checks(only: list[str]) -> dict[str, list[Command]]:
+    return {
+        "folder order": [[sys.executable, "scripts/check_layers.py"]],
+        "clang-format": [["clang-format", "--dry-run", "-Werror", *sources(".c", ".h", ".cpp")]],
+        "ruff": [[RUFF, "check", "."], [RUFF, "format", "--check", "."]],
+        "mypy": [[sys.executable, "-m", "mypy", "scripts", "bench"]],
+        "biome": [[BIOME, "ci", "--error-on-warnings", "."]],
+        "tsc": [["node_modules/.bin/tsc", "--strict", "--noEmit", "-p", "viewer"]],
+        "clang-tidy": clang_tidy(only),
+    }
+
+
+def formatters() -> dict[str, list[Command]]:
+    return {
+        "clang-format": [["clang-format", "-i", *sources(".c", ".h", ".cpp")]],
+        "ruff": [[RUFF, "check", "--fix-only", "."]],
+        "ruff format": [[RUFF, "format", "."]],
+        "biome": [[BIOME, "check", "--write", "."]],
+    }
+
+
+def succeeds(command: Command) -> bool:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        print(result.stdout + result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def run_all(jobs: dict[str, list[Command]]) -> dict[str, bool]:
+    outcomes = {}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for name, commands in jobs.items():
+            outcomes[name] = all(list(pool.map(succeeds, commands)))
+            print(f"{name}: {'ok' if outcomes[name] else 'FAILED'}", flush=True)
+    return outcomes
+
+
+if __name__ == "__main__":
+    os.chdir(ROOT)
+    chosen = formatters() if sys.argv[1:] == ["--fix"] else checks(sys.argv[1:])
+    sys.exit(not all(run_all(chosen).values()))
