@@ -1,0 +1,34 @@
+/* What the reading commands share: their options, and the loading of INPUT... */
+#pragma once
+
+#include "cli/options.h"
+#include "query/query.h"
+
+struct reading_options {
+    const char *value, *by;
+    bool lines;
+    struct filter_options filters;
+};
+
+/* For a command's groups: `{READING_OPTIONS_TITLE, reading_option_specs, offsetof(...)}`. */
+#define READING_OPTIONS_TITLE "Values and filters"
+extern const struct option_spec reading_option_specs[];
+
+struct load_request {
+    /* A set of `enum detail`. */
+    unsigned details;
+    /* The value to pick if there is one of this name and the user names none. May be NULL. */
+    const char *preferred_value;
+    /* The command shows every value, so none is left out by the one that is picked. */
+    bool all_values;
+    /* The command shows the run's warnings itself. */
+    bool quiet;
+};
+
+/* Reads and merges the inputs with progress on a terminal, picks the value, and prints the run's
+ * warnings. `ret` is zeroed beforehand, and released with query_deinit() on failure too:
+ *
+ *     CLEANUP(query_deinit) struct query query = {0};
+ *     TRY(inputs_load(&settings->reading, paths, count, (struct load_request){0}, &query)); */
+MUST_USE struct error *inputs_load(const struct reading_options *options, const char *const *paths,
+                                   size_t count, struct load_request request, struct query *ret);

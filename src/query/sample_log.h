@@ -1,0 +1,24 @@
+/* Keeps samples so that they can be gone through again: the first few megabytes in memory, the
+ * rest in an unnamed file in $TMPDIR. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/sample.h"
+
+struct sample_log {
+    struct sample_sink sink;
+    uint64_t count;
+
+    /* Private. */
+    struct buffer recent;
+    bool has_file;
+    int fd;
+    uint64_t file_size;
+};
+
+void sample_log_init(struct sample_log *log);
+/* Accepts a zeroed one. */
+void sample_log_deinit(struct sample_log *log);
+
+/* Hands each sample to `sink`, in order of arrival, which need not be that of time. */
+MUST_USE struct error *sample_log_replay(const struct sample_log *log, struct sample_sink *sink);
