@@ -1,1 +1,1 @@
-core_sources += files('json_writer.c', 'output.c')
+core_sources += files('decoder.c', 'json_writer.c', 'output.c', 'stream.c')

@@ -1,13 +1,25 @@
-/* Buffered input from a file or a pipe, unpacked on the way if it is gzip or zstd. */
+/* Buffered input from a file or a pipe. On the way it is unpacked if it is gzip or zstd, turned
+ * into UTF-8 if it is UTF-16, and rid of a byte order mark. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
 
+/* A packed input may grow to this size, or by this factor, whichever allows more. */
+#define MAX_UNPACKED_BYTES (UINT64_C(2) << 30)
+#define MAX_UNPACKED_RATIO 500
+
 struct stream;
+
+/* Hears how far the reading of the file itself has come. `total` is 0 for a pipe. */
+struct stream_progress {
+    void (*report)(void *context, const char *name, uint64_t done, uint64_t total);
+    void *context;
+};
 
 /* "-" is standard input. */
 MUST_USE struct error *stream_open(const char *path, struct stream **ret);
@@ -27,3 +39,13 @@ void stream_consume(struct stream *stream, size_t size);
 
 /* The number of (unpacked) bytes consumed. */
 uint64_t stream_position(const struct stream *stream);
+
+/* It is called a few times a second, and not at all for an input that is read sooner. */
+void stream_set_progress(struct stream *stream, struct stream_progress progress);
+
+/* Whether the packed data ended before its end mark. What came before it has been shown. */
+bool stream_is_cut(const struct stream *stream);
+
+/* For formats that need random access: a descriptor, for pread() or mmap(), of a regular file whose
+ * bytes from offset 0 are the stream's. -1 for a pipe or a packed file. It stays the stream's. */
+int stream_plain_fd(const struct stream *stream);

@@ -1,1 +1,8 @@
-core_sources += files()
+core_sources += files(
+  'folded.c',
+  'input.c',
+  'lines.c',
+  'refusal.c',
+  'span.c',
+  'stack_text.c',
+)

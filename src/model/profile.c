@@ -42,14 +42,21 @@ struct error *profile_add_string(struct profile *profile, const char *text, uint
     return profile_add_text(profile, text, text ? strlen(text) : 0, ret);
 }
 
+/* Most stacks are added right after their parent, as the new end of a call chain is. Those are
+ * found by position, so the map holds only the places where chains branch. */
 struct error *profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame,
                                 uint32_t *ret)
 {
-    uint32_t id = map_get(&profile->stack_ids, key_pair(parent, frame));
-    if (id == MAP_ABSENT) {
-        id = profile->stacks.count;
-        TRY_ALLOC(id < INT32_MAX && vec_push(&profile->stacks, (struct stack){parent, frame}));
-        TRY_ALLOC(map_put(&profile->stack_ids, key_pair(parent, frame), id));
+    uint32_t count = profile->stacks.count, id = parent + 1;
+    if (id < count &&
+        (profile->stacks.items[id].parent != parent || profile->stacks.items[id].frame != frame)) {
+        id = map_get(&profile->stack_ids, key_pair(parent, frame));
+    }
+    if (id >= count) {
+        id = count;
+        TRY_ALLOC(id < INT32_MAX && vec_reserve(&profile->stacks, id + 1));
+        TRY_ALLOC(id == parent + 1 || map_put(&profile->stack_ids, key_pair(parent, frame), id));
+        profile->stacks.items[profile->stacks.count++] = (struct stack){parent, frame};
     }
     *ret = id;
     return NULL;

@@ -1,0 +1,112 @@
+#include "import/input.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "base/macros.h"
+#include "import/importer.h"
+#include "import/refusal.h"
+
+/* Formats with a signature. They are tried before the kinds of file that are refused. */
+static const struct importer *const signed_formats[] = {
+    NULL,
+};
+
+/* Formats that are told by their looks, from the most distinct to the least. */
+static const struct importer *const unsigned_formats[] = {
+    &folded_importer,
+    NULL,
+};
+
+static const struct importer *first_match(const struct importer *const *importers, const char *head,
+                                          size_t size)
+{
+    for (size_t i = 0; importers[i]; i++) {
+        if (importers[i]->detect(head, size))
+            return importers[i];
+    }
+    return NULL;
+}
+
+static struct error *choose_importer(struct stream *stream, const struct importer **ret)
+{
+    const char *head;
+    size_t size;
+    TRY(stream_peek(stream, IMPORT_HEAD_BYTES, &head, &size));
+    size = MIN(size, IMPORT_HEAD_BYTES);
+    if (!size && stream_is_cut(stream))
+        return error_new("%s is cut short before any of it unpacks; get a new copy of the file",
+                         stream_name(stream));
+    if ((*ret = first_match(signed_formats, head, size)))
+        return NULL;
+    TRY(refuse_known_kind(stream_name(stream), head, size));
+    if ((*ret = first_match(unsigned_formats, head, size)))
+        return NULL;
+    return refuse_unknown_kind(stream_name(stream));
+}
+
+static struct error *read_file(const char *path, const struct input_options *options,
+                               struct profile *profile, struct sample_sink *sink)
+{
+    AUTO(stream_close) struct stream *stream = NULL;
+    TRY(stream_open(path, &stream));
+    stream_set_progress(stream, options->progress);
+    const struct importer *importer = NULL;
+    TRY(choose_importer(stream, &importer));
+    if (importer->name)
+        TRY(run_info_set_fact(&profile->run, FACT_FORMAT, importer->name));
+    TRY(importer->read(stream, profile, sink));
+    if (stream_is_cut(stream))
+        TRY(run_info_warn(&profile->run, "%s: the packed data is cut short; read what came before",
+                          stream_name(stream)));
+    return NULL;
+}
+
+struct listing {
+    struct dirent **entries;
+    int count;
+};
+
+static void listing_deinit(struct listing *listing)
+{
+    for (int i = 0; i < listing->count; i++)
+        free(listing->entries[i]);
+    free(listing->entries);
+}
+
+static int is_recording_name(const struct dirent *entry)
+{
+    return !fnmatch("*.heat", entry->d_name, FNM_PERIOD);
+}
+
+static struct error *read_folder(const char *path, const struct input_options *options,
+                                 struct profile *profile, struct sample_sink *sink)
+{
+    CLEANUP(listing_deinit) struct listing listing = {0};
+    listing.count = scandir(path, &listing.entries, is_recording_name, versionsort);
+    if (listing.count < 0)
+        return error_errno(errno, "cannot list %s", path);
+    if (!listing.count)
+        return error_new("%s is a folder without recordings (*.heat); name other profiles one by "
+                         "one, as in %s/*",
+                         path, path);
+    CLEANUP(buffer_deinit) struct buffer file = {0};
+    for (int i = 0; i < listing.count; i++) {
+        file.size = 0;
+        buffer_printf(&file, "%s/%s", path, listing.entries[i]->d_name);
+        TRY(buffer_check(&file));
+        TRY(read_file(buffer_string(&file), options, profile, sink));
+    }
+    return NULL;
+}
+
+struct error *input_read(const char *path, const struct input_options *options,
+                         struct profile *profile, struct sample_sink *sink)
+{
+    struct stat status;
+    bool is_folder = strcmp(path, "-") != 0 && !stat(path, &status) && S_ISDIR(status.st_mode);
+    return (is_folder ? read_folder : read_file)(path, options, profile, sink);
+}

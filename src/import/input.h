@@ -1,0 +1,21 @@
+/* Reads whatever a user names as INPUT (docs/formats.md). */
+#pragma once
+
+#include "codec/stream.h"
+#include "model/profile.h"
+#include "model/sample.h"
+
+/* The fact that names the format of an input that is no recording. */
+#define FACT_FORMAT "format"
+
+/* A zeroed one gives the defaults. */
+struct input_options {
+    struct stream_progress progress;
+};
+
+/* Reads a file in any known format, "-", or the recordings in a folder, by order of name. Adds
+ * names, value types and what is known of the run to `profile`, and hands each sample to `sink`.
+ * What had to be skipped is a warning in the profile's run. An input declares a value type before
+ * the first sample that uses it. Errors and warnings name the file. */
+MUST_USE struct error *input_read(const char *path, const struct input_options *options,
+                                  struct profile *profile, struct sample_sink *sink);
