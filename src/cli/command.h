@@ -27,3 +27,7 @@ struct command {
     /* `ret_status` starts out as 0. If it is set, it holds also when an error is returned. */
     struct error *(*run)(void *settings, const string_list *operands, int *ret_status);
 };
+
+extern const struct command top_command;
+extern const struct command export_command;
+extern const struct command info_command;

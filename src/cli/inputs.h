@@ -32,3 +32,7 @@ struct load_request {
  *     TRY(inputs_load(&settings->reading, paths, count, (struct load_request){0}, &query)); */
 MUST_USE struct error *inputs_load(const struct reading_options *options, const char *const *paths,
                                    size_t count, struct load_request request, struct query *ret);
+
+/* Refuses an `output` that is one of the inputs. It may be NULL. */
+MUST_USE struct error *inputs_check_output(const char *output, const char *const *paths,
+                                           size_t count);

@@ -7,6 +7,9 @@
 #include "cli/terminal.h"
 
 static const struct command *const commands[] = {
+    &top_command,
+    &export_command,
+    &info_command,
     NULL,
 };
 

@@ -1,1 +1,10 @@
-cli_sources += files('main.c', 'options.c', 'terminal.c')
+cli_sources += files(
+  'export.c',
+  'info.c',
+  'inputs.c',
+  'main.c',
+  'options.c',
+  'summary.c',
+  'terminal.c',
+  'top.c',
+)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "query/query.h"
+#include "query/functions.h"
 
 /* A table of the `limit` functions with the most self, in the query's value. */
 MUST_USE struct error *print_hottest(const struct query *query, size_t limit, FILE *out);
@@ -11,3 +11,20 @@ MUST_USE struct error *print_hottest(const struct query *query, size_t limit, FI
 /* One line: the rate had, the share of complete stacks, lost samples and unsampled time. Nothing
  * for a run that has no such figures. */
 MUST_USE struct error *print_quality(const struct run_info *run, FILE *out);
+
+enum function_order {
+    ORDER_SELF,
+    ORDER_TOTAL,
+    ORDER_NAME,
+};
+
+/* Amounts go from the largest to the smallest, whatever their sign. */
+void sort_functions(const struct query *query, enum function_order order, function_table *table);
+
+/* A heading and the first `limit` rows, with shares of the query's total. On a terminal, names are
+ * shortened to its width. */
+MUST_USE struct error *print_functions(const struct query *query, const function_table *table,
+                                       size_t limit, const char *heading, FILE *out);
+
+/* The name of the thread in `lead`, which may be 0; or NULL. */
+const char *lead_name(const struct query *query, uint32_t lead);

@@ -13,6 +13,8 @@ struct exporter {
     bool binary;
     /* The value to pick if there is one of this name and the user names none. May be NULL. */
     const char *preferred_value;
+    /* It writes every value, not only the one that is picked. */
+    bool all_values;
     /* What it needs of the query: a set of `enum detail`. */
     unsigned details;
     /* May be NULL. Checks `options` before any input is read, and may add to `details`. */

@@ -22,6 +22,11 @@ MUST_USE struct error *functions_sum(const struct query *query, uint32_t type, f
 MUST_USE struct error *functions_by_thread(const struct query *query, uint32_t type,
                                            function_table *ret);
 
+/* Marks the functions called `wanted` or, if there are none, those that it matches as a regular
+ * expression. `ret` gets an array by name id, for free(). `option` is for messages. */
+MUST_USE struct error *functions_choose(const struct query *query, const char *option,
+                                        const char *wanted, bool **ret);
+
 enum relation {
     RELATION_CALLERS,
     RELATION_CALLEES,

@@ -5,6 +5,9 @@
 #include "base/buffer.h"
 #include "model/profile.h"
 
+/* What a view may show for a frame whose name is empty, and for a sample without frames. */
+#define UNNAMED_FUNCTION "[unknown]"
+
 /* A zeroed one is empty. */
 struct frame_names {
     /* By name id. Any bytes at all: whoever shows one makes it safe. */
@@ -37,3 +40,18 @@ static inline uint32_t frame_name_count(const struct frame_names *names)
 
 /* "native", "inlined", "kernel" and so on. */
 const char *frame_kind_name(enum frame_kind kind);
+
+/* Appends the name of one frame, for a caller that cannot wait until the profile is complete. */
+void frame_append_name(const struct profile *profile, struct frame frame, bool lines,
+                       struct buffer *out);
+
+/* Where a name's code is. A field in which the name's frames differ is 0. */
+struct name_origin {
+    uint32_t binary, file; /* strings */
+    uint32_t line;
+    enum frame_kind kind;
+};
+
+/* An array by name id, for free(). NULL when memory runs out. */
+struct name_origin *frame_name_origins(const struct frame_names *names,
+                                       const struct profile *profile);

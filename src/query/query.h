@@ -38,7 +38,7 @@ static inline struct sample_sink *query_sink(struct query *query)
 /* Names the frames, with or without `lines`, and picks the first value. */
 MUST_USE struct error *query_finish(struct query *query, bool lines);
 
-/* Finds a value type by its name. */
+/* Finds a value type by NAME or, since two may differ only in their unit, by NAME/UNIT. */
 bool query_find_value(const struct query *query, const char *name, uint32_t *ret);
 
 static inline const char *query_value_name(const struct query *query, uint32_t type)

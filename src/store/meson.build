@@ -1,1 +1,1 @@
-core_sources += files()
+core_sources += files('decoder.c', 'encoder.c', 'format.c', 'reader.c', 'section.c', 'writer.c')

@@ -7,3 +7,5 @@ foreach name : [
 ]
   executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
 endforeach
+
+executable('write_recording', 'write_recording.c', dependencies: core)

@@ -1,0 +1,131 @@
+#include "query/aggregate.h"
+
+#include "base/buffer.h"
+#include "base/cleanup.h"
+
+static struct error *push_marker(struct profile *profile, const char *name, uint32_t *stack)
+{
+    uint32_t frame;
+    TRY(profile_add_named_frame(profile, name, FRAME_MARKER, &frame));
+    return profile_add_stack(profile, *stack, frame, stack);
+}
+
+static struct error *add_lead(struct aggregate *aggregate, uint32_t thread_id, uint32_t *ret)
+{
+    struct profile *profile = aggregate->profile;
+    const struct thread *thread = profile_thread(profile, thread_id);
+    uint32_t process_name = profile_process(profile, thread->process)->name;
+    *ret = 0;
+    if (process_name)
+        TRY(push_marker(profile, profile_string(profile, process_name), ret));
+    if (!(aggregate->details & DETAIL_THREAD_FRAMES) || (!thread->name && !thread->tid))
+        return NULL;
+
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    buffer_append_string(&name, thread->name ? profile_string(profile, thread->name) : "thread");
+    if (thread->tid)
+        buffer_printf(&name, " (tid %u)", thread->tid);
+    TRY(push_marker(profile, buffer_string(&name), ret));
+    return buffer_check(&name);
+}
+
+static uint64_t context_key(const struct aggregate *aggregate, const struct sample *sample)
+{
+    return key_pair(sample->thread, aggregate->details & DETAIL_LABELS ? sample->labels : 0);
+}
+
+static struct error *find_context(struct aggregate *aggregate, const struct sample *sample,
+                                  uint32_t *ret)
+{
+    uint64_t key = context_key(aggregate, sample);
+    if ((*ret = map_get(&aggregate->context_ids, key)) != MAP_ABSENT)
+        return NULL;
+    struct aggregate_row context = {
+        .thread = aggregate->details & DETAIL_THREADS ? sample->thread : 0,
+        .labels = (uint32_t)key,
+    };
+    TRY(add_lead(aggregate, sample->thread, &context.lead));
+    TRY(intern(&aggregate->contexts, &context, sizeof(context), ret));
+    TRY_ALLOC(map_put(&aggregate->context_ids, key, *ret));
+    return NULL;
+}
+
+static struct error *take(struct sample_sink *sink, const struct sample *sample)
+{
+    struct aggregate *aggregate = (struct aggregate *)sink;
+    uint32_t context;
+    TRY(find_context(aggregate, sample, &context));
+    uint64_t key = key_pair(context, sample->stack);
+    size_t row = map_get(&aggregate->row_ids, key);
+    if (row == MAP_ABSENT) {
+        struct aggregate_row added =
+            *(const struct aggregate_row *)intern_get(&aggregate->contexts, context);
+        added.stack = sample->stack;
+        row = aggregate->rows.count;
+        TRY_ALLOC(row < INT32_MAX && vec_push(&aggregate->rows, added));
+        TRY_ALLOC(map_put(&aggregate->row_ids, key, row));
+    }
+    for (uint32_t i = 0; i < sample->value_count; i++) {
+        size_t type = sample->values[i].type;
+        TRY_ALLOC(vec_extend_to(&aggregate->amounts, type + 1));
+        TRY_ALLOC(vec_extend_to(&aggregate->amounts.items[type], row + 1));
+        aggregate->amounts.items[type].items[row] += sample->values[i].amount;
+    }
+    return NULL;
+}
+
+void aggregate_init(struct aggregate *aggregate, struct profile *profile, unsigned details)
+{
+    *aggregate = (struct aggregate){.sink = {take}, .profile = profile, .details = details};
+}
+
+void aggregate_deinit(struct aggregate *aggregate)
+{
+    for (size_t type = 0; type < aggregate->amounts.count; type++)
+        vec_deinit(&aggregate->amounts.items[type]);
+    vec_deinit(&aggregate->amounts);
+    vec_deinit(&aggregate->rows);
+    intern_table_deinit(&aggregate->contexts);
+    map_deinit(&aggregate->context_ids);
+    map_deinit(&aggregate->row_ids);
+}
+
+double aggregate_total(const struct aggregate *aggregate, uint32_t type)
+{
+    /* The wider sum keeps the rounding of many fractions out of the digits that are shown. */
+    long double total = 0;
+    for (size_t row = 0; row < aggregate->rows.count; row++)
+        total += aggregate_amount(aggregate, row, type);
+    return (double)total;
+}
+
+static struct error *list_frames(const struct profile *profile, uint32_t lead, uint32_t stack,
+                                 id_list *ret)
+{
+    ret->count = 0;
+    for (uint32_t id = stack; id; id = profile_stack(profile, id).parent)
+        TRY_ALLOC(vec_push(ret, profile_stack(profile, id).frame));
+    for (uint32_t id = lead; id; id = profile_stack(profile, id).parent)
+        TRY_ALLOC(vec_push(ret, profile_stack(profile, id).frame));
+    for (size_t low = 0, high = ret->count; low + 1 < high; low++, high--) {
+        uint32_t frame = ret->items[low];
+        ret->items[low] = ret->items[high - 1];
+        ret->items[high - 1] = frame;
+    }
+    return NULL;
+}
+
+struct error *aggregate_frames(const struct aggregate *aggregate, size_t row, id_list *ret)
+{
+    const struct aggregate_row *entry = &aggregate->rows.items[row];
+    return list_frames(aggregate->profile, entry->lead, entry->stack, ret);
+}
+
+struct error *aggregate_sample_frames(const struct aggregate *aggregate,
+                                      const struct sample *sample, id_list *ret)
+{
+    uint32_t id = map_get(&aggregate->context_ids, context_key(aggregate, sample));
+    const struct aggregate_row *context =
+        id == MAP_ABSENT ? NULL : intern_get(&aggregate->contexts, id);
+    return list_frames(aggregate->profile, context ? context->lead : 0, sample->stack, ret);
+}

@@ -1,0 +1,79 @@
+#include "query/pattern.h"
+
+#include "base/cleanup.h"
+#include "query/names.h"
+
+void pattern_deinit(struct pattern *pattern)
+{
+    VEC_FOREACH (alternative, &pattern->alternatives) {
+        regfree(*alternative);
+        free(*alternative);
+    }
+    vec_deinit(&pattern->alternatives);
+    vec_deinit(&pattern->verdicts);
+    buffer_deinit(&pattern->name);
+}
+
+/* Spells out `\d`, which people bring from other dialects and glibc would take for a "d". */
+static void translate(const char *text, struct buffer *out)
+{
+    while (*text) {
+        size_t size = text[0] == '\\' && text[1] ? 2 : 1;
+        if (text[0] == '[') {
+            /* Inside brackets a backslash is itself, and so is a "]" that comes first. */
+            size += text[size] == '^';
+            size += text[size] == ']';
+            size += strcspn(text + size, "]");
+        }
+        if (text[0] == '\\' && (text[1] == 'd' || text[1] == 'D'))
+            buffer_append_string(out, text[1] == 'd' ? "[0-9]" : "[^0-9]");
+        else
+            buffer_append(out, text, size);
+        text += size;
+    }
+}
+
+struct error *pattern_add(struct pattern *pattern, const char *option, const char *text)
+{
+    CLEANUP(buffer_deinit) struct buffer posix = {0};
+    translate(text, &posix);
+    const char *source = buffer_string(&posix);
+    AUTO_FREE regex_t *compiled = malloc(sizeof(*compiled));
+    TRY_ALLOC(compiled && !posix.failed &&
+              vec_reserve(&pattern->alternatives, pattern->alternatives.count + 1));
+    int status = regcomp(compiled, source, REG_EXTENDED | REG_NOSUB);
+    if (status) {
+        char reason[128];
+        regerror(status, compiled, reason, sizeof(reason));
+        return error_usage("--%s: '%s' is no regular expression: %s", option, text, reason);
+    }
+    pattern->alternatives.items[pattern->alternatives.count++] = STEAL(compiled);
+    return NULL;
+}
+
+static bool matches_text(const struct pattern *pattern, const char *text)
+{
+    VEC_FOREACH (alternative, &pattern->alternatives) {
+        if (!regexec(*alternative, text, 0, NULL, 0))
+            return true;
+    }
+    return false;
+}
+
+struct error *pattern_matches(struct pattern *pattern, const struct profile *profile,
+                              uint32_t function, bool *ret)
+{
+    TRY_ALLOC(vec_extend_to(&pattern->verdicts, (size_t)function + 1));
+    uint8_t *verdict = &pattern->verdicts.items[function];
+    if (!*verdict) {
+        const char *bare = profile_string(profile, profile_function(profile, function)->name);
+        pattern->name.size = 0;
+        frame_append_name(profile, (struct frame){function}, false, &pattern->name);
+        const char *shown = buffer_string(&pattern->name);
+        TRY(buffer_check(&pattern->name));
+        *verdict = 1 + (matches_text(pattern, bare) ||
+                        (strcmp(bare, shown) != 0 && matches_text(pattern, shown)));
+    }
+    *ret = *verdict == 2;
+    return NULL;
+}

@@ -1,0 +1,53 @@
+#include "query/query.h"
+
+static struct error *take_both(struct sample_sink *sink, const struct sample *sample)
+{
+    struct query *query = (struct query *)((char *)sink - offsetof(struct query, both));
+    TRY(query->aggregate.sink.take(&query->aggregate.sink, sample));
+    return query->samples.sink.take(&query->samples.sink, sample);
+}
+
+struct error *query_init(struct query *query, const struct filter_options *filters,
+                         unsigned details)
+{
+    *query = (struct query){.both = {take_both}};
+    TRY(profile_init(&query->profile));
+    aggregate_init(&query->aggregate, &query->profile, details);
+    sample_log_init(&query->samples);
+    struct sample_sink *next = details & DETAIL_SAMPLES ? &query->both : &query->aggregate.sink;
+    return filter_create(filters, &query->profile, next, &query->filter);
+}
+
+void query_deinit(struct query *query)
+{
+    filter_destroy(STEAL(query->filter));
+    frame_names_deinit(&query->names);
+    sample_log_deinit(&query->samples);
+    aggregate_deinit(&query->aggregate);
+    profile_deinit(&query->profile);
+}
+
+struct error *query_finish(struct query *query, bool lines)
+{
+    TRY(filter_finish(query->filter));
+    filter_destroy(STEAL(query->filter));
+    if (!query_value_count(query))
+        TRY(profile_add_value_type(&query->profile, "samples", UNIT_COUNT, &query->value));
+    query->lines = lines;
+    return frame_names_init(&query->names, &query->profile, lines);
+}
+
+bool query_find_value(const struct query *query, const char *name, uint32_t *ret)
+{
+    for (uint32_t type = 0; type < query_value_count(query); type++) {
+        size_t size = strlen(query_value_name(query, type));
+        if (strncmp(name, query_value_name(query, type), size) != 0)
+            continue;
+        if (!name[size] ||
+            (name[size] == '/' && !strcmp(name + size + 1, query_value_unit(query, type)))) {
+            *ret = type;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,114 @@
+#include "query/sample_log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/cleanup.h"
+
+/* A sample is kept as its struct and then its values. The file is a row of chunks of them, each
+ * after its size. */
+enum {
+    CHUNK_BYTES = 4 << 20
+};
+
+static const char *temporary_folder(void)
+{
+    const char *folder = secure_getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+static struct error *file_error(int errnum)
+{
+    return error_errno(errnum, "cannot keep the samples in %s (set TMPDIR to use another folder)",
+                       temporary_folder());
+}
+
+static struct error *create_file(struct sample_log *log)
+{
+    char *formatted;
+    TRY_ALLOC(asprintf(&formatted, "%s/stackheat-XXXXXX", temporary_folder()) >= 0);
+    AUTO_FREE char *path = formatted;
+    log->fd = mkostemp(path, O_CLOEXEC);
+    if (log->fd < 0)
+        return file_error(errno);
+    unlink(path);
+    log->has_file = true;
+    return NULL;
+}
+
+static struct error *append(struct sample_log *log, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(log->fd, (const char *)bytes + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return file_error(errno);
+        done += written < 0 ? 0 : written;
+    }
+    log->file_size += size;
+    return NULL;
+}
+
+static struct error *take(struct sample_sink *sink, const struct sample *sample)
+{
+    struct sample_log *log = (struct sample_log *)sink;
+    struct buffer *recent = &log->recent;
+    buffer_append(recent, sample, sizeof(*sample));
+    buffer_append(recent, sample->values, sample->value_count * sizeof(*sample->values));
+    TRY(buffer_check(recent));
+    log->count++;
+    if (recent->size < CHUNK_BYTES)
+        return NULL;
+    if (!log->has_file)
+        TRY(create_file(log));
+    TRY(append(log, &recent->size, sizeof(recent->size)));
+    TRY(append(log, recent->data, recent->size));
+    recent->size = 0;
+    return NULL;
+}
+
+void sample_log_init(struct sample_log *log)
+{
+    *log = (struct sample_log){.sink = {take}};
+}
+
+void sample_log_deinit(struct sample_log *log)
+{
+    if (log->has_file)
+        close(log->fd);
+    buffer_deinit(&log->recent);
+    *log = (struct sample_log){0};
+}
+
+static struct error *replay_chunk(const struct buffer *chunk, struct sample_sink *sink)
+{
+    for (size_t at = 0; at < chunk->size;) {
+        struct sample sample = *(const struct sample *)(chunk->data + at);
+        at += sizeof(sample);
+        sample.values = (const struct sample_value *)(chunk->data + at);
+        at += sample.value_count * sizeof(*sample.values);
+        TRY(sink->take(sink, &sample));
+    }
+    return NULL;
+}
+
+static struct error *read_back(const struct sample_log *log, uint64_t *offset, size_t size,
+                               void *ret)
+{
+    ssize_t got = pread(log->fd, ret, size, (off_t)*offset);
+    *offset += size;
+    return got == (ssize_t)size ? NULL : file_error(got < 0 ? errno : EIO);
+}
+
+struct error *sample_log_replay(const struct sample_log *log, struct sample_sink *sink)
+{
+    CLEANUP(buffer_deinit) struct buffer chunk = {0};
+    for (uint64_t offset = 0; offset < log->file_size; chunk.size = 0) {
+        size_t size;
+        TRY(read_back(log, &offset, sizeof(size), &size));
+        TRY_ALLOC(buffer_reserve(&chunk, size));
+        TRY(read_back(log, &offset, size, chunk.data));
+        chunk.size = size;
+        TRY(replay_chunk(&chunk, sink));
+    }
+    return replay_chunk(&log->recent, sink);
+}

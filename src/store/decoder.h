@@ -1,0 +1,40 @@
+/* Turns the sections of a segment's blocks into samples and entries of a profile. */
+#pragma once
+
+#include "model/profile.h"
+#include "model/sample.h"
+#include "store/section.h"
+
+struct stack_use {
+    uint32_t depth : 31, used : 1;
+};
+
+/* Set `profile` and `sink`, and zero the rest. */
+struct segment_decoder {
+    struct profile *profile;
+    struct sample_sink *sink;
+    /* Added to the recording's times, it gives the profile's. Known after its first clock. */
+    bool has_shift;
+    int64_t shift_ns;
+    /* What the blocks so far have cost, for the reader to set against the file's size: entries that
+     * are new to the profile, and frames that a view will have to visit. */
+    uint64_t new_entries, frames_used;
+
+    /* Private. For each table, by the segment's id: the profile's. */
+    VEC(uint32_t) ids[SECTION_COUNT];
+    VEC(struct stack_use) stack_uses;
+    struct section_reader sections[SECTION_COUNT];
+    bool malformed;
+};
+
+void segment_decoder_deinit(struct segment_decoder *decoder);
+
+/* Forgets the previous segment's tables. */
+MUST_USE struct error *segment_decoder_start(struct segment_decoder *decoder);
+
+/* A malformed payload is no error. What came before the fault is kept, and the segment is over. */
+MUST_USE struct error *segment_decoder_read(struct segment_decoder *decoder, struct cursor payload,
+                                            bool *ret_malformed);
+
+/* Moves a time of the recording onto the profile's clock. False if it is out of range. */
+bool segment_decoder_shift(const struct segment_decoder *decoder, int64_t time_ns, int64_t *ret);

@@ -1,0 +1,166 @@
+#include "store/section.h"
+
+#include "base/macros.h"
+
+enum encoding {
+    UNSIGNED = 1,
+    SIGNED,
+    DELTA,
+    TEXT,
+};
+
+/* The columns of each section, with the encoding that packs them best. A reader takes any of the
+ * three encodings of numbers. */
+static const uint8_t layouts[SECTION_COUNT][MAX_COLUMNS + 1] = {
+    [SECTION_CLOCK] = {SIGNED},
+    [SECTION_FACTS] = {TEXT, TEXT},
+    [SECTION_WARNINGS] = {TEXT},
+    [SECTION_QUALITY] = {UNSIGNED, SIGNED},
+    [SECTION_VALUE_TYPES] = {TEXT, TEXT},
+    [SECTION_STRINGS] = {TEXT},
+    [SECTION_BINARIES] = {DELTA, DELTA},
+    [SECTION_FUNCTIONS] = {DELTA, UNSIGNED, UNSIGNED, UNSIGNED},
+    [SECTION_FRAMES] = {DELTA, UNSIGNED},
+    [SECTION_STACKS] = {UNSIGNED, DELTA},
+    [SECTION_PROCESSES] = {DELTA, DELTA, UNSIGNED, UNSIGNED},
+    [SECTION_THREADS] = {DELTA, DELTA, UNSIGNED},
+    [SECTION_LABELS] = {UNSIGNED, DELTA},
+    [SECTION_LABEL_SETS] = {UNSIGNED},
+    [SECTION_VALUES] = {UNSIGNED, SIGNED},
+    [SECTION_SAMPLES] = {DELTA, UNSIGNED, DELTA, UNSIGNED, UNSIGNED},
+};
+
+static uint64_t zigzag(uint64_t number)
+{
+    return number << 1 ^ -(number >> 63);
+}
+
+static uint64_t unzigzag(uint64_t stored)
+{
+    return stored >> 1 ^ -(stored & 1);
+}
+
+static size_t varint_size(uint64_t number)
+{
+    return (63 - __builtin_clzll(number | 1)) / 7 + 1;
+}
+
+void section_writer_deinit(struct section_writer *section)
+{
+    for (unsigned i = 0; i < MAX_COLUMNS; i++)
+        buffer_deinit(&section->columns[i].bytes);
+}
+
+size_t section_add_row(struct section_writer *section, const uint64_t cells[MAX_COLUMNS])
+{
+    const uint8_t *layout = layouts[section->type];
+    size_t size = 0;
+    for (unsigned i = 0; layout[i]; i++) {
+        uint64_t stored = cells[i] - (layout[i] == DELTA ? section->columns[i].previous : 0);
+        if (layout[i] != UNSIGNED)
+            stored = zigzag(stored);
+        section->columns[i].previous = cells[i];
+        if (stored < 0x80)
+            buffer_append_byte(&section->columns[i].bytes, stored);
+        else
+            buffer_append_varint(&section->columns[i].bytes, stored);
+        size += varint_size(stored);
+    }
+    section->rows++;
+    return size;
+}
+
+static size_t append_text(struct buffer *column, const char *text, size_t size)
+{
+    size = MIN(size, MAX_TEXT_BYTES);
+    buffer_append_varint(column, size);
+    buffer_append(column, text, size);
+    return varint_size(size) + size;
+}
+
+size_t section_add_texts(struct section_writer *section, const char *first, size_t first_size,
+                         const char *second)
+{
+    section->rows++;
+    return append_text(&section->columns[0].bytes, first, first_size) +
+           (second ? append_text(&section->columns[1].bytes, second, strlen(second)) : 0);
+}
+
+void section_drain(struct section_writer *section, struct buffer *out)
+{
+    if (!section->rows)
+        return;
+    const uint8_t *layout = layouts[section->type];
+    size_t size = varint_size(section->rows);
+    for (unsigned i = 0; layout[i]; i++)
+        size += 1 + varint_size(section->columns[i].bytes.size) + section->columns[i].bytes.size;
+    buffer_append_varint(out, section->type);
+    buffer_append_varint(out, size);
+    buffer_append_varint(out, section->rows);
+    for (unsigned i = 0; layout[i]; i++) {
+        struct buffer *bytes = &section->columns[i].bytes;
+        buffer_append_byte(out, layout[i]);
+        buffer_append_varint(out, bytes->size);
+        buffer_append(out, bytes->data, bytes->size);
+        out->failed |= bytes->failed;
+        bytes->size = section->columns[i].previous = 0;
+    }
+    section->rows = 0;
+}
+
+static bool open_section(struct cursor body, const uint8_t *layout, struct section_reader *ret)
+{
+    ret->rows = cursor_varint(&body);
+    for (; layout[ret->column_count]; ret->column_count++) {
+        struct column_reader *column = &ret->columns[ret->column_count];
+        column->encoding = cursor_u8(&body);
+        column->bytes = cursor_slice(&body, cursor_varint(&body));
+        bool fits = layout[ret->column_count] == TEXT
+                        ? column->encoding == TEXT
+                        : column->encoding >= UNSIGNED && column->encoding <= DELTA;
+        /* Each cell takes at least a byte, so a row count is safe to allocate by. */
+        if (!fits || ret->rows > cursor_left(&column->bytes))
+            return false;
+    }
+    return !body.failed;
+}
+
+bool sections_open(struct cursor payload, struct section_reader ret[SECTION_COUNT])
+{
+    memset(ret, 0, SECTION_COUNT * sizeof(*ret));
+    while (cursor_left(&payload)) {
+        uint64_t type = cursor_varint(&payload);
+        struct cursor body = cursor_slice(&payload, cursor_varint(&payload));
+        if (type >= SECTION_COUNT)
+            continue;
+        if (ret[type].column_count || !open_section(body, layouts[type], &ret[type]))
+            return false;
+    }
+    return !payload.failed;
+}
+
+bool section_next_row(struct section_reader *section, struct row *ret)
+{
+    if (!section->rows)
+        return false;
+    section->rows--;
+    for (unsigned i = 0; i < section->column_count; i++) {
+        struct column_reader *column = &section->columns[i];
+        struct cursor *bytes = &column->bytes;
+        uint64_t cell =
+            cursor_left(bytes) && *bytes->at < 0x80 ? *bytes->at++ : cursor_varint(bytes);
+        if (column->encoding == SIGNED) {
+            cell = unzigzag(cell);
+        } else if (column->encoding == DELTA) {
+            cell = column->previous += unzigzag(cell);
+        } else if (column->encoding == TEXT) {
+            if (cell > MAX_TEXT_BYTES)
+                return false;
+            ret->texts[i] = cursor_bytes(bytes, cell);
+        }
+        if (bytes->failed)
+            return false;
+        ret->cells[i] = cell;
+    }
+    return true;
+}
