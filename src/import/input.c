@@ -9,9 +9,13 @@
 #include "base/macros.h"
 #include "import/importer.h"
 #include "import/refusal.h"
+#include "store/reader.h"
+
+static const struct importer recording_importer = {NULL, recording_detect, recording_read};
 
 /* Formats with a signature. They are tried before the kinds of file that are refused. */
 static const struct importer *const signed_formats[] = {
+    &recording_importer,
     NULL,
 };
 
