@@ -152,11 +152,11 @@ static struct error *check_cost(const struct reader *reader)
 /* Keeps track of where recordings and segments begin and end. */
 static struct error *enter_block(struct reader *reader, const struct block_header *header)
 {
-    if (!header->sequence) {
+    if (!header->sequence || !reader->in_recording) {
         reader->any_unfinished |= reader->in_recording;
         reader->in_segment = reader->decoder.has_shift = false;
         reader->decoder.shift_ns = 0;
-    } else if (reader->in_recording && header->sequence != reader->next_sequence) {
+    } else if (header->sequence != reader->next_sequence) {
         drop(reader, 0);
     }
     reader->next_sequence = header->sequence + 1;
@@ -191,7 +191,6 @@ static struct error *read_block(struct reader *reader, const struct block_header
         stream_consume(reader->stream, size);
         reader->any_read = true;
     }
-    reader->in_segment &= reader->in_recording;
     return check_cost(reader);
 }
 
