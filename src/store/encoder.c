@@ -5,6 +5,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#define NOT_CHAINED UINT32_MAX
+
 void segment_encoder_init(struct segment_encoder *encoder, const struct profile *profile)
 {
     *encoder = (struct segment_encoder){.profile = profile};
@@ -23,6 +25,7 @@ void segment_encoder_deinit(struct segment_encoder *encoder)
         vec_deinit(&encoder->recent[i].stacks);
     }
     map_deinit(&encoder->stack_ids);
+    vec_deinit(&encoder->chained_frames);
     vec_deinit(&encoder->fact_hashes);
 }
 
@@ -53,7 +56,7 @@ void segment_encoder_start(struct segment_encoder *encoder, int64_t wall_offset_
     for (size_t i = 0; i < ARRAY_SIZE(encoder->recent); i++)
         encoder->recent[i].frames.count = 0;
     map_deinit(&encoder->stack_ids);
-    encoder->fact_hashes.count = encoder->table_bytes = 0;
+    encoder->chained_frames.count = encoder->fact_hashes.count = encoder->table_bytes = 0;
     ADD_ROW(encoder, SECTION_CLOCK, wall_offset_ns);
 }
 
@@ -135,6 +138,26 @@ static uint32_t write_label_set(struct segment_encoder *encoder, uint32_t id)
     return ADD_ROW(encoder, SECTION_LABEL_SETS, count);
 }
 
+/* As in the profile, a stack that directly follows its parent is found by position, and the map
+ * holds only the places where chains branch. */
+static struct error *find_child(struct segment_encoder *encoder, uint32_t parent, uint32_t frame,
+                                uint32_t *ret)
+{
+    uint32_t last = encoder->chained_frames.count;
+    if (parent < last) {
+        *ret = encoder->chained_frames.items[parent] == frame
+                   ? parent + 1
+                   : map_get(&encoder->stack_ids, key_pair(parent, frame));
+        if (*ret != MAP_ABSENT)
+            return NULL;
+        TRY_ALLOC(map_put(&encoder->stack_ids, key_pair(parent, frame), last + 1));
+    }
+    TRY_ALLOC(vec_push(&encoder->chained_frames, parent == last ? frame : NOT_CHAINED));
+    *ret = ADD_ROW(encoder, SECTION_STACKS, last + 1 - parent,
+                   local_id(encoder, SECTION_FRAMES, frame, write_frame));
+    return NULL;
+}
+
 static struct error *add_stack(struct segment_encoder *encoder, struct recent_stack *recent,
                                const uint32_t *frames, size_t depth, uint32_t *ret)
 {
@@ -144,14 +167,7 @@ static struct error *add_stack(struct segment_encoder *encoder, struct recent_st
         same++;
     uint32_t stack = same ? recent->stacks.items[same - 1] : 0;
     for (size_t i = same; i < depth; i++) {
-        uint32_t parent = stack;
-        stack = map_get(&encoder->stack_ids, key_pair(parent, frames[i]));
-        if (stack == MAP_ABSENT) {
-            uint32_t frame = local_id(encoder, SECTION_FRAMES, frames[i], write_frame);
-            uint32_t distance = encoder->counts[SECTION_STACKS] + 1 - parent;
-            stack = ADD_ROW(encoder, SECTION_STACKS, distance, frame);
-            TRY_ALLOC(map_put(&encoder->stack_ids, key_pair(parent, frames[i]), stack));
-        }
+        TRY(find_child(encoder, stack, frames[i], &stack));
         recent->frames.items[i] = frames[i];
         recent->stacks.items[i] = stack;
         recent->frames.count = i + 1;

@@ -22,6 +22,8 @@ struct segment_encoder {
     uint32_t counts[SECTION_COUNT];
     /* For each table, by the profile's id: the segment's, or 0 if it has not been written. */
     VEC(uint32_t) ids[SECTION_COUNT];
+    /* By stack: the profile's frame of the next stack, if that is its child. */
+    VEC(uint32_t) chained_frames;
     struct map stack_ids;
     struct recent_stack recent[32];
     VEC(uint64_t) fact_hashes;
