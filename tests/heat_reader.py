@@ -157,7 +157,9 @@ def read(data):
         contents.warnings += [w for (w,) in sections["warnings"] if w not in contents.warnings]
         for counter, increase in sections["quality"]:
             contents.quality[counter] += increase
-        contents.value_types += [t for t in sections["value types"] if t not in contents.value_types]
+        contents.value_types += [
+            t for t in sections["value types"] if t not in contents.value_types
+        ]
         segment.add_tables(sections)
         for sample in segment.samples(sections):
             assert block.start_ns <= sample[0] <= block.end_ns

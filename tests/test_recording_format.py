@@ -79,7 +79,9 @@ def section(name, *rows):
     return raw_section(name, len(rows), *columns)
 
 
-def header(packed, unpacked_size, flags=STARTS_SEGMENT | END_MARK, version=1, features=0, size=None):
+def header(
+    packed, unpacked_size, flags=STARTS_SEGMENT | END_MARK, version=1, features=0, size=None
+):
     size = len(packed) if size is None else size
     fields = (version, flags, features, 0, size, 0, 9, unpacked_size)
     head = HEADER.pack(MAGIC, *fields, xxhash.xxh32_intdigest(packed), 0)[:48]
@@ -179,7 +181,10 @@ def test_a_full_disk_leaves_a_file_that_opens(long_run, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (whole + 70, whole + 70))
 
     result = recording.run_writer(tmp_path / "a.heat", preexec_fn=fill_disk)
-    assert (result.returncode, result.stderr) == (1, b"cannot write the recording: File too large\n")
+    assert (result.returncode, result.stderr) == (
+        1,
+        b"cannot write the recording: File too large\n",
+    )
     stacks, warnings = read_bytes((tmp_path / "a.heat").read_bytes())
     assert stacks == fold(samples_in_blocks(long_run, lambda at: at < whole))
     assert UNFINISHED in warnings and "damaged" not in warnings

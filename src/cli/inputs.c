@@ -5,6 +5,7 @@
 #include "cli/terminal.h"
 #include "import/input.h"
 #include "query/amount.h"
+#include "query/census.h"
 
 #define FIELD(name) offsetof(struct reading_options, name)
 
@@ -32,38 +33,6 @@ const struct option_spec reading_option_specs[] = {
     {NULL},
 };
 
-/* Notes what one input has, before the filters. */
-struct census {
-    struct sample_sink sink, *next;
-    const char *name;
-    /* By value type. Empty if the input has no samples. */
-    VEC(bool) has_value;
-};
-
-typedef VEC(struct census) census_list;
-
-static void census_list_deinit(census_list *list)
-{
-    VEC_FOREACH (census, list)
-        vec_deinit(&census->has_value);
-    vec_deinit(list);
-}
-
-static struct error *take(struct sample_sink *sink, const struct sample *sample)
-{
-    struct census *census = (struct census *)sink;
-    for (uint32_t i = 0; i < sample->value_count; i++) {
-        TRY_ALLOC(vec_extend_to(&census->has_value, (size_t)sample->values[i].type + 1));
-        census->has_value.items[sample->values[i].type] = true;
-    }
-    return census->next->take(census->next, sample);
-}
-
-static bool has_value(const struct census *census, uint32_t type)
-{
-    return type < census->has_value.count && census->has_value.items[type];
-}
-
 static void show_progress(void *context, const char *name, uint64_t done, uint64_t total)
 {
     if (total)
@@ -73,49 +42,9 @@ static void show_progress(void *context, const char *name, uint64_t done, uint64
                           amount_readable((double)done, UNIT_BYTES).text);
 }
 
-/* As --value takes it. */
-static void append_value_name(const struct query *query, uint32_t type, struct buffer *out)
+static struct error *begin_file(void *census, const char *name)
 {
-    uint32_t first = type;
-    query_find_value(query, query_value_name(query, type), &first);
-    buffer_append_string(out, query_value_name(query, type));
-    if (first != type)
-        buffer_printf(out, "/%s", query_value_unit(query, type));
-}
-
-/* Lists the values that `census` has or, if it is NULL, all. */
-static const char *list_values(const struct query *query, const struct census *census,
-                               struct buffer *out)
-{
-    for (uint32_t type = 0; type < query_value_count(query); type++) {
-        if (census && !has_value(census, type))
-            continue;
-        buffer_append_string(out, out->size ? ", " : "");
-        append_value_name(query, type, out);
-    }
-    return buffer_string(out);
-}
-
-static struct error *pick_value(struct query *query, const char *name, const char *preferred)
-{
-    if (!name && preferred)
-        query_find_value(query, preferred, &query->value);
-    if (!name || query_find_value(query, name, &query->value))
-        return NULL;
-    CLEANUP(buffer_deinit) struct buffer known = {0};
-    return error_new("the input has no value '%s'. It has: %s.", name,
-                     list_values(query, NULL, &known));
-}
-
-static struct error *warn_if_left_out(struct query *query, const struct census *census)
-{
-    if (!census->has_value.count || has_value(census, query->value))
-        return NULL;
-    CLEANUP(buffer_deinit) struct buffer picked = {0}, known = {0};
-    append_value_name(query, query->value, &picked);
-    return run_info_warn(&query->profile.run,
-                         "%s adds nothing to this: it has no %s, only %s. Choose with --value.",
-                         census->name, buffer_string(&picked), list_values(query, census, &known));
+    return census_begin_file(census, name);
 }
 
 static bool has_lines(const struct profile *profile)
@@ -155,18 +84,15 @@ static struct error *load(const struct reading_options *options, const char *con
 {
     TRY(query_init(query, &options->filters,
                    request.details | (options->by ? DETAIL_THREAD_FRAMES : 0)));
-    CLEANUP(census_list_deinit) census_list inputs = {0};
-    TRY_ALLOC(vec_extend_to(&inputs, count));
-    const struct input_options input_options = {.progress = {show_progress}};
-    for (size_t i = 0; i < count; i++) {
-        const char *name = strcmp(paths[i], "-") != 0 ? paths[i] : "standard input";
-        inputs.items[i] = (struct census){{take}, query_sink(query), name};
-        TRY(input_read(paths[i], &input_options, &query->profile, &inputs.items[i].sink));
-    }
+    CLEANUP(census_deinit) struct census census;
+    census_init(&census, query_sink(query));
+    const struct input_options input_options = {{show_progress, &census}, begin_file};
+    for (size_t i = 0; i < count; i++)
+        TRY(input_read(paths[i], &input_options, &query->profile, &census.sink));
     TRY(query_finish(query, options->lines));
-    TRY(pick_value(query, options->value, request.preferred_value));
-    for (size_t i = 0; i < count && !request.all_values; i++)
-        TRY(warn_if_left_out(query, &inputs.items[i]));
+    TRY(census_pick_value(&census, options->value, request.preferred_value, query));
+    if (!request.all_values)
+        TRY(census_warn_of_left_out(&census, query));
     return warn_of_idle_options(options, query);
 }
 

@@ -58,6 +58,8 @@ static struct error *read_file(const char *path, const struct input_options *opt
     AUTO(stream_close) struct stream *stream = NULL;
     TRY(stream_open(path, &stream));
     stream_set_progress(stream, options->progress);
+    if (options->begin_file)
+        TRY(options->begin_file(options->progress.context, stream_name(stream)));
     const struct importer *importer = NULL;
     TRY(choose_importer(stream, &importer));
     if (importer->name)

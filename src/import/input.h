@@ -11,6 +11,8 @@
 /* A zeroed one gives the defaults. */
 struct input_options {
     struct stream_progress progress;
+    /* Called before each file is read, with the progress's context. */
+    struct error *(*begin_file)(void *context, const char *name);
 };
 
 /* Reads a file in any known format, "-", or the recordings in a folder, by order of name. Adds

@@ -1,6 +1,7 @@
 core_sources += files(
   'aggregate.c',
   'amount.c',
+  'census.c',
   'filter.c',
   'functions.c',
   'moment.c',
