@@ -31,3 +31,5 @@ struct command {
 extern const struct command top_command;
 extern const struct command export_command;
 extern const struct command info_command;
+extern const struct command diff_command;
+extern const struct command report_command;

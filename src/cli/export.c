@@ -1,10 +1,12 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "cli/svg_options.h"
 #include "export/exporter.h"
 
 struct settings {
     const char *format, *output;
     struct reading_options reading;
+    struct svg_options svg;
 };
 
 /* The formats that have options of their own, each also a group of `export_command`. */
@@ -12,6 +14,7 @@ static const struct {
     const struct exporter *exporter;
     size_t offset, size;
 } own_options[] = {
+    {&svg_exporter, offsetof(struct settings, svg), sizeof(struct svg_options)},
     {NULL},
 };
 
@@ -101,6 +104,7 @@ const struct command export_command = {
         (const struct option_group[]){
             {"Options", options, 0},
             {READING_OPTIONS_TITLE, reading_option_specs, offsetof(struct settings, reading)},
+            {SVG_OPTIONS_TITLE, svg_option_specs, offsetof(struct settings, svg)},
             {NULL},
         },
     .settings_size = sizeof(struct settings),

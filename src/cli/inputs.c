@@ -124,3 +124,13 @@ struct error *inputs_check_output(const char *output, const char *const *paths, 
     }
     return NULL;
 }
+
+struct error *inputs_parse_limit(const char *text, size_t *limit)
+{
+    if (!text)
+        return NULL;
+    if (!*text || text[strspn(text, "0123456789")])
+        return error_usage("--limit takes a number of rows, not '%s'", text);
+    *limit = strtoull(text, NULL, 10) ?: SIZE_MAX;
+    return NULL;
+}

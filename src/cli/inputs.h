@@ -36,3 +36,12 @@ MUST_USE struct error *inputs_load(const struct reading_options *options, const 
 /* Refuses an `output` that is one of the inputs. It may be NULL. */
 MUST_USE struct error *inputs_check_output(const char *output, const char *const *paths,
                                            size_t count);
+
+/* What to call an input in a message or a heading. */
+static inline const char *input_title(const char *path)
+{
+    return strcmp(path, "-") != 0 ? path : "standard input";
+}
+
+/* Reads the argument of --limit, where 0 is all. A NULL `text` leaves `limit` as it is. */
+MUST_USE struct error *inputs_parse_limit(const char *text, size_t *limit);

@@ -8,7 +8,9 @@
 
 static const struct command *const commands[] = {
     &top_command,
+    &report_command,
     &export_command,
+    &diff_command,
     &info_command,
     NULL,
 };

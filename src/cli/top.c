@@ -67,11 +67,7 @@ static struct error *parse_layout(const struct settings *settings, struct top *t
     static const char *const orders[] = {
         [ORDER_SELF] = "self", [ORDER_TOTAL] = "total", [ORDER_NAME] = "name"};
     top->limit = settings->json ? SIZE_MAX : DEFAULT_LIMIT;
-    if (settings->limit) {
-        if (!*settings->limit || settings->limit[strspn(settings->limit, "0123456789")])
-            return error_usage("--limit takes a number of rows, not '%s'", settings->limit);
-        top->limit = strtoull(settings->limit, NULL, 10) ?: SIZE_MAX;
-    }
+    TRY(inputs_parse_limit(settings->limit, &top->limit));
     bool related = settings->callers || settings->callees;
     if (related && settings->reading.by)
         return error_usage("callers and callees are not split by thread; pick one with --thread");

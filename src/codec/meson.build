@@ -1,1 +1,1 @@
-core_sources += files('decoder.c', 'json_writer.c', 'output.c', 'stream.c')
+core_sources += files('decoder.c', 'json_writer.c', 'output.c', 'stream.c', 'xml_text.c')

@@ -4,6 +4,7 @@
 
 const struct exporter *const exporters[] = {
     &folded_exporter,
+    &svg_exporter,
     NULL,
 };
 

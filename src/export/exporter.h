@@ -31,3 +31,4 @@ const struct exporter *exporter_named(const char *name);
 const struct exporter *exporter_for_path(const char *path);
 
 extern const struct exporter folded_exporter;
+extern const struct exporter svg_exporter;

@@ -1,0 +1,109 @@
+/* Samples are taken at intervals, not at random. A call that lasts many intervals is measured to
+ * within one at each end, however long it is; only calls shorter than an interval are counted by
+ * chance. So independent samples would overstate the error, often severalfold.
+ *
+ * Let u1 be the number of a function's samples whose predecessor in the thread is not in it, and u2
+ * the same for the sample before that. A long call adds 1 to u1 and 2 to u2, and has a variance of
+ * 1/6, that of two uniform rounding errors. Independent samples add their variance to both. The
+ * estimate that is right for either, and so for any mix, is (11 u1 - 5 u2) / 6. */
+#include "query/diff_order.h"
+
+#include <math.h>
+
+enum {
+    LAGS = 2
+};
+
+/* One stall of the machine can give a function this share of a run's samples in a row, so order
+ * never brings the standard error below it. */
+#define STALL_SHARE 0.003
+
+struct counts {
+    double samples;
+    /* Those whose first and second predecessors are in the function too. */
+    double repeated[LAGS];
+    /* The last walk over a stack that met it, and the last one that did over a new sample's. */
+    uint64_t walk, sample_walk;
+};
+
+struct recent {
+    uint32_t stacks[LAGS];
+};
+
+struct order_reader {
+    struct sample_sink sink;
+    const struct diff_side *side;
+    struct counts (*counts)[MEASURE_COUNT];
+    /* By thread. */
+    struct recent *recent;
+    uint64_t walk;
+    bool unordered;
+};
+
+/* `lag` is 0 for the new sample, whose walk is `sample_walk`. */
+static void count_once(struct counts *counts, uint64_t walk, uint64_t sample_walk, int lag)
+{
+    if (counts->walk == walk)
+        return;
+    counts->walk = walk;
+    if (!lag) {
+        counts->samples++;
+        counts->sample_walk = walk;
+    } else if (counts->sample_walk == sample_walk) {
+        counts->repeated[lag - 1]++;
+    }
+}
+
+static void count_stack(struct order_reader *reader, uint32_t leaf, int lag)
+{
+    const struct profile *profile = &reader->side->input.query->profile;
+    uint64_t walk = ++reader->walk;
+    for (uint32_t id = leaf; id; id = profile_stack(profile, id).parent) {
+        uint32_t name = reader->side->name_of_frame.items[profile_stack(profile, id).frame];
+        count_once(&reader->counts[name][MEASURE_TOTAL], walk, walk - lag, lag);
+        if (id == leaf)
+            count_once(&reader->counts[name][MEASURE_SELF], walk, walk - lag, lag);
+    }
+}
+
+static struct error *take(struct sample_sink *sink, const struct sample *sample)
+{
+    struct order_reader *reader = (struct order_reader *)sink;
+    double count = 0;
+    for (uint32_t i = 0; i < sample->value_count; i++)
+        count += sample->values[i].type == reader->side->count_type ? sample->values[i].amount : 0;
+    if (count != 0 && (count != 1 || sample->time_ns == SAMPLE_NO_TIME))
+        reader->unordered = true;
+    if (count == 0 || reader->unordered)
+        return NULL;
+
+    struct recent *recent = &reader->recent[sample->thread];
+    count_stack(reader, sample->stack, 0);
+    for (int lag = 1; lag <= LAGS; lag++)
+        count_stack(reader, recent->stacks[lag - 1], lag);
+    *recent = (struct recent){{sample->stack, recent->stacks[0]}};
+    return NULL;
+}
+
+struct error *diff_add_dispersion(const struct diff *diff, enum side side, struct dispersion *ret,
+                                  bool *ret_known)
+{
+    const struct query *query = diff->sides[side].input.query;
+    size_t name_count = intern_count(&diff->names);
+    AUTO_FREE struct counts *counts = calloc(name_count * MEASURE_COUNT, sizeof(*counts));
+    AUTO_FREE struct recent *recent =
+        calloc(intern_count(&query->profile.threads), sizeof(*recent));
+    TRY_ALLOC(counts && recent);
+    struct order_reader reader = {{take}, &diff->sides[side], (void *)counts, recent};
+    TRY(sample_log_replay(&query->samples, &reader.sink));
+
+    *ret_known = reader.walk && !reader.unordered;
+    double all = diff->sides[side].samples, stall = STALL_SHARE * all;
+    for (size_t i = 0; i < name_count * MEASURE_COUNT && *ret_known; i++) {
+        double samples = counts[i].samples, independent = samples * (1 - samples / all);
+        double u1 = samples - counts[i].repeated[0], u2 = samples - counts[i].repeated[1];
+        ret[i].actual += fmin(independent, (11 * u1 - 5 * u2) / 6 + stall * stall);
+        ret[i].independent += independent;
+    }
+    return NULL;
+}

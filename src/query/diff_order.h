@@ -1,0 +1,14 @@
+/* What the order of the samples says about the error in their counts. */
+#pragma once
+
+#include "query/diff.h"
+
+/* The variance of a function's count of samples, and what it would be were they independent. */
+struct dispersion {
+    double actual, independent;
+};
+
+/* Adds one side's variances to `ret`, at [name * MEASURE_COUNT + measure]. `ret_known` is false,
+ * and nothing is added, unless the side has kept single samples that each have a time. */
+MUST_USE struct error *diff_add_dispersion(const struct diff *diff, enum side side,
+                                           struct dispersion *ret, bool *ret_known);

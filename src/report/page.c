@@ -1,0 +1,66 @@
+#include "report/page.h"
+
+#include <libdeflate.h>
+
+#include "base/cleanup.h"
+#include "codec/xml_text.h"
+#include "report_assets.h"
+
+/* The user waits for this, and higher levels save little. */
+#define PACKING_LEVEL 1
+
+DEFINE_CLEANUP(struct libdeflate_compressor *, libdeflate_free_compressor)
+
+static void write_base64(struct output *out, const uint8_t *bytes, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < size; at += 3) {
+        bool second = at + 1 < size, third = at + 2 < size;
+        uint32_t bits =
+            bytes[at] << 16 | (second ? bytes[at + 1] << 8 : 0) | (third ? bytes[at + 2] : 0);
+        char group[] = {digits[bits >> 18], digits[bits >> 12 & 63],
+                        second ? digits[bits >> 6 & 63] : '=', third ? digits[bits & 63] : '='};
+        output_write(out, group, sizeof(group));
+    }
+}
+
+static struct error *write_packed(struct output *out, const struct buffer *data)
+{
+    AUTO(libdeflate_free_compressor)
+    struct libdeflate_compressor *packer = libdeflate_alloc_compressor(PACKING_LEVEL);
+    TRY_ALLOC(packer);
+    size_t room = libdeflate_gzip_compress_bound(packer, data->size);
+    AUTO_FREE uint8_t *packed = malloc(room);
+    TRY_ALLOC(packed);
+    write_base64(out, packed,
+                 libdeflate_gzip_compress(packer, data->data, data->size, packed, room));
+    return NULL;
+}
+
+struct error *page_write(const char *title, const struct buffer *data, const char *summary,
+                         struct output *out)
+{
+    TRY(buffer_check(data));
+    output_string(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+                       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                       "script-src '" REPORT_JS_HASH "'; style-src '" REPORT_CSS_HASH "'; "
+                       "img-src data:; base-uri 'none'; form-action 'none'\">\n"
+                       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                       "<link rel=\"icon\" href=\"data:,\">\n<title>");
+    xml_write_string(out, title);
+    output_printf(out, " - stackheat</title>\n<style>%s</style>\n</head>\n<body>\n<noscript><pre>",
+                  report_css);
+    while (*summary) {
+        size_t length = strcspn(summary, "\n");
+        xml_write_text(out, summary, length);
+        output_byte(out, '\n');
+        summary += length + (summary[length] == '\n');
+    }
+    output_string(out, "\nAllow scripts to see the flame graph.</pre></noscript>\n"
+                       "<script id=\"data\" type=\"application/gzip\">");
+    TRY(write_packed(out, data));
+    output_string(out, "</script>\n<script>");
+    output_string(out, report_js);
+    output_string(out, "</script>\n</body>\n</html>\n");
+    return NULL;
+}

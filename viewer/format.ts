@@ -1,0 +1,58 @@
+// Amounts and names as text, spelled as on the command line.
+
+type Scales = [suffix: string, size: number][];
+
+const TIME: Scales = [
+  ["ns", 1],
+  ["µs", 1e3],
+  ["ms", 1e6],
+  ["s", 1e9],
+];
+const BYTES: Scales = ["B", "KiB", "MiB", "GiB", "TiB"].map((suffix, i) => [suffix, 1024 ** i]);
+const UNITS = new Map<string, [Scales, number]>([
+  ["nanoseconds", [TIME, 1]],
+  ["microseconds", [TIME, 1e3]],
+  ["milliseconds", [TIME, 1e6]],
+  ["seconds", [TIME, 1e9]],
+  ["bytes", [BYTES, 1]],
+]);
+const PLAIN = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
+
+export function count(value: number): string {
+  return PLAIN.format(value);
+}
+
+export function amount(value: number, unit: string): string {
+  const known = UNITS.get(unit);
+  if (!known || value === 0) return count(value);
+  const [scales, factor] = known;
+  const reached = scales.filter(([, size]) => Math.abs(value * factor) >= size * 0.9995);
+  const [suffix, size] = reached.pop() ?? scales[0];
+  const number = (value * factor) / size;
+  const decimals = Math.abs(number) < 9.995 ? 2 : Math.abs(number) < 99.95 ? 1 : 0;
+  return `${number.toFixed(size === 1 && Number.isInteger(number) ? 0 : decimals)} ${suffix}`;
+}
+
+export function signedAmount(value: number, unit: string): string {
+  return (value > 0 ? "+" : "") + amount(value, unit);
+}
+
+export function share(part: number, whole: number): string {
+  const percent = whole ? (100 * part) / whole : 0;
+  return percent > 0 && percent < 0.005 ? "<0.01%" : `${percent.toFixed(2)}%`;
+}
+
+/** Empty where there is no change, or nothing to measure it against. */
+export function growth(before: number, after: number): string {
+  if (before <= 0 || after === before) return "";
+  if (after >= 10 * before) return `×${Math.round(after / before)}`;
+  return `${after > before ? "+" : ""}${(100 * (after / before - 1)).toFixed(1)}%`;
+}
+
+/** Spells out control characters, and those that would reorder the text around them. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (character) => {
+    const code = character.charCodeAt(0);
+    return (code > 0xff ? "\\u" : "\\x") + code.toString(16).padStart(2, "0");
+  });
+}
