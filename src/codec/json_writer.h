@@ -13,6 +13,9 @@
 
 #include "codec/output.h"
 
+/* Jansson has functions of the same names, which the linker must keep apart from these. */
+#define NOT_JANSSONS(name) __asm__("json_writer_" #name)
+
 struct json_writer {
     struct output *output;
     /* Whether a value stands before the next one in its object or array. */
@@ -25,10 +28,10 @@ void json_begin_array(struct json_writer *json, const char *key);
 void json_end_array(struct json_writer *json);
 
 /* A NULL `text` is null. */
-void json_string(struct json_writer *json, const char *key, const char *text);
+void json_string(struct json_writer *json, const char *key, const char *text) NOT_JANSSONS(string);
 /* `text` may hold NULs. */
 void json_text(struct json_writer *json, const char *key, const char *text, size_t size);
-void json_integer(struct json_writer *json, const char *key, int64_t value);
+void json_integer(struct json_writer *json, const char *key, int64_t value) NOT_JANSSONS(integer);
 /* Whole numbers are printed whole. Infinities and NaN are null. */
 void json_number(struct json_writer *json, const char *key, double value);
 void json_bool(struct json_writer *json, const char *key, bool value);

@@ -1,1 +1,10 @@
-core_sources += files('decoder.c', 'json_writer.c', 'output.c', 'stream.c', 'xml_text.c')
+libraries += dependency('jansson', version: '>=2.13')
+core_sources += files(
+  'decoder.c',
+  'json_reader.c',
+  'json_writer.c',
+  'output.c',
+  'protobuf.c',
+  'stream.c',
+  'xml_text.c',
+)

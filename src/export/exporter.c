@@ -3,9 +3,7 @@
 #include <strings.h>
 
 const struct exporter *const exporters[] = {
-    &folded_exporter,
-    &svg_exporter,
-    NULL,
+    &folded_exporter, &svg_exporter, &pprof_exporter, &chrome_exporter, &gprofiler_exporter, NULL,
 };
 
 const struct exporter *exporter_named(const char *name)

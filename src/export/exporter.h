@@ -32,3 +32,6 @@ const struct exporter *exporter_for_path(const char *path);
 
 extern const struct exporter folded_exporter;
 extern const struct exporter svg_exporter;
+extern const struct exporter pprof_exporter;
+extern const struct exporter chrome_exporter;
+extern const struct exporter gprofiler_exporter;

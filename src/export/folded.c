@@ -11,7 +11,7 @@
  * among all words, so that comparing rows of ranks sorts stacks by their bytes. */
 struct line {
     const uint32_t *ranks;
-    uint32_t depth, row;
+    uint32_t depth, row, labels;
 };
 
 struct folder {
@@ -33,7 +33,7 @@ static void folder_deinit(struct folder *folder)
     arena_deinit(&folder->arena);
 }
 
-static void spell(const char *name, size_t size, bool for_terminal, struct buffer *ret)
+void folded_spell(const char *name, size_t size, bool for_terminal, struct buffer *ret)
 {
     ret->size = 0;
     if (for_terminal)
@@ -60,7 +60,7 @@ static struct error *rank_words(struct folder *folder, bool for_terminal)
     CLEANUP(buffer_deinit) struct buffer word = {0};
     TRY_ALLOC(vec_extend_to(&folder->name_ranks, 2 * (size_t)intern_count(names)));
     for (size_t name = 0; name < intern_count(names); name++) {
-        spell(intern_get(names, name), intern_size(names, name), for_terminal, &word);
+        folded_spell(intern_get(names, name), intern_size(names, name), for_terminal, &word);
         TRY(intern(&folder->words, word.data, word.size, &folder->name_ranks.items[2 * name + 1]));
         buffer_append_byte(&word, ';');
         TRY(intern(&folder->words, word.data, word.size, &folder->name_ranks.items[2 * name]));
@@ -91,7 +91,8 @@ static struct error *collect_lines(struct folder *folder)
             continue;
         TRY(aggregate_frames(&query->aggregate, row, &frames));
         uint32_t *ranks = arena_alloc(&folder->arena, frames.count * sizeof(*ranks));
-        TRY_ALLOC(ranks && vec_push(&folder->lines, (struct line){ranks, frames.count, row}));
+        struct line line = {ranks, frames.count, row, query->aggregate.rows.items[row].labels};
+        TRY_ALLOC(ranks && vec_push(&folder->lines, line));
         for (size_t i = 0; i < frames.count; i++) {
             size_t name = frame_name_id(&query->names, frames.items[i]);
             ranks[i] = folder->name_ranks.items[2 * name + (i + 1 == frames.count)];
@@ -107,7 +108,7 @@ static int compare_lines(const void *left, const void *right)
         if (a->ranks[i] != b->ranks[i])
             return COMPARE(a->ranks[i], b->ranks[i]);
     }
-    return COMPARE(a->depth, b->depth);
+    return COMPARE(key_pair(a->depth, a->labels), key_pair(b->depth, b->labels));
 }
 
 static void write_line(const struct folder *folder, const struct line *line, double amount,
@@ -125,7 +126,8 @@ static void write_line(const struct folder *folder, const struct line *line, dou
     output_byte(out, '\n');
 }
 
-struct error *folded_write_lines(const struct query *query, const char *prefix, struct output *out)
+struct error *folded_write_lines(const struct query *query, const char *const *prefixes,
+                                 struct output *out)
 {
     CLEANUP(folder_deinit) struct folder folder = {query};
     TRY(rank_words(&folder, output_is_terminal(out)));
@@ -138,7 +140,7 @@ struct error *folded_write_lines(const struct query *query, const char *prefix, 
         amount += aggregate_amount(&query->aggregate, line->row, query->value);
         if (i + 1 < folder.lines.count && !compare_lines(line, line + 1))
             continue;
-        output_string(out, prefix);
+        output_string(out, prefixes ? prefixes[line->labels] : "");
         write_line(&folder, line, (double)amount, out);
         amount = 0;
     }
@@ -148,7 +150,7 @@ struct error *folded_write_lines(const struct query *query, const char *prefix, 
 static struct error *write_folded(const struct query *query, const void *options,
                                   struct output *out)
 {
-    return folded_write_lines(query, "", out);
+    return folded_write_lines(query, NULL, out);
 }
 
 const struct exporter folded_exporter = {

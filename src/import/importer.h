@@ -19,4 +19,8 @@ struct importer {
     struct error *(*read)(struct stream *stream, struct profile *profile, struct sample_sink *sink);
 };
 
+extern const struct importer chrome_importer;
 extern const struct importer folded_importer;
+extern const struct importer gprofiler_importer;
+extern const struct importer perf_script_importer;
+extern const struct importer pprof_importer;

@@ -81,5 +81,5 @@ struct span head_take_line(struct span *head)
     while (line.end < head->end && *line.end != '\n' && *line.end != '\r')
         line.end++;
     head->start = MIN(line.end + 1, head->end);
-    return span_trim(line);
+    return span_trim_end(line);
 }

@@ -35,5 +35,5 @@ MUST_USE struct error *line_reader_warn(const struct line_reader *reader, struct
 /* The error for a stack, at the last line, of over MAX_STACK_DEPTH frames. */
 MUST_USE struct error *line_reader_too_deep(const struct line_reader *reader);
 
-/* For telling formats: takes the next line off `head`, without white space around it. */
+/* For telling formats: takes the next line off `head`, without trailing white space. */
 struct span head_take_line(struct span *head);

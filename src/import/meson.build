@@ -1,8 +1,15 @@
 core_sources += files(
+  'chrome.c',
   'folded.c',
+  'gprofiler.c',
   'input.c',
   'lines.c',
+  'perf_event.c',
+  'perf_line.c',
+  'perf_script.c',
+  'pprof.c',
   'refusal.c',
+  'slices.c',
   'span.c',
   'stack_text.c',
 )

@@ -1,16 +1,7 @@
 #include "import/stack_text.h"
 
 #include "base/macros.h"
-
-static const struct {
-    const char *suffix;
-    enum frame_kind kind;
-    bool has_file;
-} suffixes[] = {
-    {"_[i]", FRAME_INLINED},     {"_[k]", FRAME_KERNEL},       {"_[j]", FRAME_JIT},
-    {"_[g]", FRAME_GPU},         {"_[p]", FRAME_PYTHON, true}, {"_[rb]", FRAME_RUBY, true},
-    {"_[php]", FRAME_PHP, true},
-};
+#include "model/frame_kind.h"
 
 void stack_parser_deinit(struct stack_parser *parser)
 {
@@ -20,23 +11,38 @@ void stack_parser_deinit(struct stack_parser *parser)
     vec_deinit(&parser->levels);
 }
 
-enum frame_kind take_frame_suffix(struct span *name, struct span *ret_file)
+enum frame_kind frame_kind_of_suffix(struct span suffix)
+{
+    for (int kind = 0; kind < FRAME_KIND_COUNT; kind++) {
+        if (span_equals(suffix, frame_kinds[kind].suffix))
+            return kind;
+    }
+    return FRAME_NATIVE;
+}
+
+enum frame_kind frame_kind_of_name(struct span name)
+{
+    bool is_marker = span_equals(name, MARKER_TRUNCATED) || span_equals(name, MARKER_UNSAMPLED);
+    return is_marker ? FRAME_MARKER : FRAME_NATIVE;
+}
+
+/* Takes the kind's suffix off `name`, and for a script's frame the " (file)" before it. */
+static enum frame_kind take_frame_suffix(struct span *name, struct span *ret_file)
 {
     *ret_file = span_of("");
-    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
-        struct span rest = *name;
-        if (!span_take_suffix(&rest, suffixes[i].suffix) || span_is_empty(rest))
-            continue;
-        *name = rest;
-        const char *open = suffixes[i].has_file ? span_find_text(rest, " (") : NULL;
-        if (open && open > rest.start && open + 3 < rest.end && rest.end[-1] == ')') {
-            *ret_file = (struct span){open + 2, rest.end - 1};
-            name->end = open;
-        }
-        return suffixes[i].kind;
+    const char *suffix = span_find_last(*name, '_');
+    enum frame_kind kind = suffix && suffix > name->start
+                               ? frame_kind_of_suffix((struct span){suffix, name->end})
+                               : FRAME_NATIVE;
+    if (kind == FRAME_NATIVE)
+        return frame_kind_of_name(*name);
+    name->end = suffix;
+    const char *open = frame_kinds[kind].shows_file ? span_find_text(*name, " (") : NULL;
+    if (open && open > name->start && open + 3 < name->end && name->end[-1] == ')') {
+        *ret_file = (struct span){open + 2, name->end - 1};
+        name->end = open;
     }
-    bool is_marker = span_equals(*name, MARKER_TRUNCATED) || span_equals(*name, MARKER_UNSAMPLED);
-    return is_marker ? FRAME_MARKER : FRAME_NATIVE;
+    return kind;
 }
 
 struct error *stack_parser_frame(struct stack_parser *parser, struct span text, uint32_t *ret)

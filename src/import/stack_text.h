@@ -33,5 +33,6 @@ MUST_USE struct error *stack_parser_stack(struct stack_parser *parser,
                                           const struct line_reader *lines, struct span text,
                                           uint32_t *ret);
 
-/* Takes the kind's suffix off `name`, and for an interpreter's frame the " (file)" before it. */
-enum frame_kind take_frame_suffix(struct span *name, struct span *ret_file);
+/* FRAME_NATIVE for text that is no kind's suffix, and for a name that is no marker's. */
+enum frame_kind frame_kind_of_suffix(struct span suffix);
+enum frame_kind frame_kind_of_name(struct span name);

@@ -6,47 +6,69 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 
-void run_info_deinit(struct run_info *run)
+static void fact_list_deinit(fact_list *facts)
 {
-    VEC_FOREACH (fact, &run->facts) {
+    VEC_FOREACH (fact, facts) {
         free(fact->key);
         free(fact->value);
     }
+    vec_deinit(facts);
+}
+
+void run_info_deinit(struct run_info *run)
+{
+    fact_list_deinit(&run->facts);
+    fact_list_deinit(&run->attachments);
     VEC_FOREACH (warning, &run->warnings)
         free(*warning);
-    vec_deinit(&run->facts);
     vec_deinit(&run->warnings);
     *run = (struct run_info){0};
 }
 
-static struct fact *find_fact(const struct run_info *run, const char *key)
+static struct fact *find_fact(const fact_list *facts, const char *key)
 {
-    VEC_FOREACH (fact, &run->facts) {
+    VEC_FOREACH (fact, facts) {
         if (!strcmp(fact->key, key))
             return fact;
     }
     return NULL;
 }
 
-struct error *run_info_set_fact(struct run_info *run, const char *key, const char *value)
+static struct error *set_fact(fact_list *facts, const char *key, const char *value)
 {
     AUTO_FREE char *value_copy = strdup(value);
     TRY_ALLOC(value_copy);
-    struct fact *fact = find_fact(run, key);
+    struct fact *fact = find_fact(facts, key);
     if (fact) {
         free(fact->value);
         fact->value = STEAL(value_copy);
         return NULL;
     }
     AUTO_FREE char *key_copy = strdup(key);
-    TRY_ALLOC(key_copy && vec_push(&run->facts, (struct fact){key_copy, value_copy}));
+    TRY_ALLOC(key_copy && vec_push(facts, (struct fact){key_copy, value_copy}));
     key_copy = value_copy = NULL;
     return NULL;
 }
 
+struct error *run_info_set_fact(struct run_info *run, const char *key, const char *value)
+{
+    return set_fact(&run->facts, key, value);
+}
+
 const char *run_info_fact(const struct run_info *run, const char *key)
 {
-    const struct fact *fact = find_fact(run, key);
+    const struct fact *fact = find_fact(&run->facts, key);
+    return fact ? fact->value : NULL;
+}
+
+struct error *run_info_attach(struct run_info *run, const char *key, const char *value)
+{
+    return set_fact(&run->attachments, key, value);
+}
+
+const char *run_info_attachment(const struct run_info *run, const char *key)
+{
+    const struct fact *fact = find_fact(&run->attachments, key);
     return fact ? fact->value : NULL;
 }
 

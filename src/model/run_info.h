@@ -38,9 +38,13 @@ struct fact {
     char *key, *value;
 };
 
+typedef VEC(struct fact) fact_list;
+
 /* A zeroed one is empty. */
 struct run_info {
-    VEC(struct fact) facts;
+    fact_list facts;
+    /* What an importer keeps for the exporter of its format. No view shows it. */
+    fact_list attachments;
     /* Each is one line: what is missing from the data and how to get it. */
     VEC(char *) warnings;
     uint64_t quality[QUALITY_COUNTER_COUNT];
@@ -58,6 +62,10 @@ void run_info_deinit(struct run_info *run);
 MUST_USE struct error *run_info_set_fact(struct run_info *run, const char *key, const char *value);
 /* NULL if it is not known. */
 const char *run_info_fact(const struct run_info *run, const char *key);
+
+/* The same two for attachments. */
+MUST_USE struct error *run_info_attach(struct run_info *run, const char *key, const char *value);
+const char *run_info_attachment(const struct run_info *run, const char *key);
 
 /* Adds a warning, unless the same one is there. */
 MUST_USE struct error *run_info_warn(struct run_info *run, const char *format, ...) PRINTF_LIKE(2);

@@ -2,27 +2,11 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-
-static const struct {
-    const char *name, *suffix;
-    /* A function of a script is known by its file too. */
-    bool shows_file;
-} kinds[FRAME_KIND_COUNT] = {
-    [FRAME_NATIVE] = {"native", ""},
-    [FRAME_UNNAMED] = {"unnamed", ""},
-    [FRAME_INLINED] = {"inlined", "_[i]"},
-    [FRAME_KERNEL] = {"kernel", "_[k]"},
-    [FRAME_JIT] = {"jit", "_[j]"},
-    [FRAME_GPU] = {"gpu", "_[g]"},
-    [FRAME_PYTHON] = {"python", "_[p]", true},
-    [FRAME_RUBY] = {"ruby", "_[rb]", true},
-    [FRAME_PHP] = {"php", "_[php]", true},
-    [FRAME_MARKER] = {"marker", ""},
-};
+#include "model/frame_kind.h"
 
 const char *frame_kind_name(enum frame_kind kind)
 {
-    return kinds[kind].name;
+    return frame_kinds[kind].name;
 }
 
 void frame_append_name(const struct profile *profile, struct frame frame, bool lines,
@@ -30,7 +14,7 @@ void frame_append_name(const struct profile *profile, struct frame frame, bool l
 {
     const struct function *function = profile_function(profile, frame.function);
     const char *file = profile_string(profile, function->file);
-    bool shows_file = kinds[function->kind].shows_file;
+    bool shows_file = frame_kinds[function->kind].shows_file;
     buffer_append(out, profile_string(profile, function->name),
                   intern_size(&profile->strings, function->name));
     if (lines && frame.line && *file)
@@ -39,7 +23,7 @@ void frame_append_name(const struct profile *profile, struct frame frame, bool l
         buffer_printf(out, ":%u", frame.line);
     else if (shows_file && *file)
         buffer_printf(out, " (%s)", file);
-    buffer_append_string(out, kinds[function->kind].suffix);
+    buffer_append_string(out, frame_kinds[function->kind].suffix);
 }
 
 struct error *frame_names_init(struct frame_names *names, const struct profile *profile, bool lines)
