@@ -117,7 +117,7 @@ def fold(samples, value="cpu-samples"):
 
 
 def random_recording(seed, seconds, per_block):
-    """Recursion, several threads, labels, sparse values and unordered times; two blocks a second."""
+    """Recursion, many threads, labels, sparse values, unordered times; two blocks a second."""
     rng = random.Random(seed)
     kinds = [NATIVE, NATIVE, INLINED, KERNEL]
     frames = [

@@ -316,9 +316,21 @@ def test_a_small_file_of_huge_stacks_is_refused():
     assert "more than the limit" in refusal(block(ONE_FRAME + chain + samples))
 
 
+def test_a_small_file_of_very_many_sums_is_refused():
+    side = 400
+    types = section("value types", *((b"%d" % number, b"count") for number in range(256)))
+    threads = section("threads", *((0, tid, 0) for tid in range(1, side + 1)))
+    stacks = section("stacks", *[(1, 0)] * side)
+    zeros = (1, bytes(side * side))
+    each_thread = (1, b"".join(varint(number) * side for number in range(side)))
+    each_stack = (1, b"".join(map(varint, range(side))) * side)
+    samples = raw_section("samples", side * side, zeros, each_thread, each_stack, zeros, zeros)
+    assert "more than the limit" in refusal(block(types + threads + stacks + samples))
+
+
 def test_a_small_file_of_huge_names_is_refused():
     def names(first):
-        return section("strings", *((b"%65536d" % number,) for number in range(first, first + 250)))
+        return section("strings", *(((b"%d" % number).ljust(65536),) for number in range(first, first + 250)))
 
     assert "more than the limit" in refusal(b"".join(block(names(250 * n)) for n in range(20)))
 

@@ -26,13 +26,15 @@ static const struct option_spec options[] = {
     {NULL},
 };
 
-static struct error *choose_exporter(const struct settings *settings, const struct exporter **ret)
+static const struct exporter *choose_exporter(const struct settings *settings)
 {
-    *ret = settings->format   ? exporter_named(settings->format)
-           : settings->output ? exporter_for_path(settings->output)
-                              : NULL;
-    if (*ret)
-        return NULL;
+    if (settings->format)
+        return exporter_named(settings->format);
+    return settings->output ? exporter_for_path(settings->output) : NULL;
+}
+
+static struct error *ask_for_format(const struct settings *settings)
+{
     CLEANUP(buffer_deinit) struct buffer known = {0};
     for (const struct exporter *const *exporter = exporters; *exporter; exporter++)
         buffer_printf(&known, "%s%s", known.size ? ", " : "", (*exporter)->name);
@@ -60,9 +62,10 @@ static struct error *find_own_options(const struct settings *settings,
 static struct error *run(void *parsed, const string_list *operands, int *ret_status)
 {
     const struct settings *settings = parsed;
-    const struct exporter *exporter;
+    const struct exporter *exporter = choose_exporter(settings);
+    if (!exporter)
+        return ask_for_format(settings);
     const void *own = NULL;
-    TRY(choose_exporter(settings, &exporter));
     TRY(find_own_options(settings, exporter, &own));
     struct load_request request = {
         .details = exporter->details,

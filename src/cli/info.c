@@ -42,14 +42,15 @@ static int compare_threads(const void *left, const void *right)
 /* The threads that have any of the query's value, the largest first. */
 static struct error *sum_threads(const struct query *query, thread_list *ret)
 {
-    CLEANUP(vec_deinit) VEC(double) amounts = {0};
-    TRY_ALLOC(vec_extend_to(&amounts, intern_count(&query->profile.threads)));
+    uint32_t count = intern_count(&query->profile.threads);
+    AUTO_FREE double *amounts = calloc(count, sizeof(*amounts));
+    TRY_ALLOC(amounts);
     for (size_t row = 0; row < query->aggregate.rows.count; row++)
-        amounts.items[query->aggregate.rows.items[row].thread] +=
+        amounts[query->aggregate.rows.items[row].thread] +=
             aggregate_amount(&query->aggregate, row, query->value);
-    for (uint32_t thread = 1; thread < amounts.count; thread++) {
-        if (amounts.items[thread] != 0)
-            TRY_ALLOC(vec_push(ret, (struct thread_total){thread, amounts.items[thread]}));
+    for (uint32_t thread = 1; thread < count; thread++) {
+        if (amounts[thread] != 0)
+            TRY_ALLOC(vec_push(ret, (struct thread_total){thread, amounts[thread]}));
     }
     vec_sort(ret, compare_threads);
     return NULL;

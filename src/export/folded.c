@@ -19,7 +19,7 @@ struct folder {
     struct intern_table words;
     /* By 2 * name id, plus 1 for the leaf: at first the word's id, then its rank. */
     VEC(uint32_t) name_ranks;
-    VEC(uint32_t) word_of_rank;
+    uint32_t *word_of_rank;
     VEC(struct line) lines;
     struct arena arena;
 };
@@ -28,7 +28,7 @@ static void folder_deinit(struct folder *folder)
 {
     intern_table_deinit(&folder->words);
     vec_deinit(&folder->name_ranks);
-    vec_deinit(&folder->word_of_rank);
+    free(folder->word_of_rank);
     vec_deinit(&folder->lines);
     arena_deinit(&folder->arena);
 }
@@ -54,7 +54,7 @@ static int compare_words(const void *left, const void *right, void *words)
     return strcmp(intern_get(words, a), intern_get(words, b));
 }
 
-static struct error *rank_words(struct folder *folder, bool for_terminal)
+static struct error *add_words(struct folder *folder, bool for_terminal)
 {
     const struct intern_table *names = &folder->query->names.texts;
     CLEANUP(buffer_deinit) struct buffer word = {0};
@@ -65,18 +65,22 @@ static struct error *rank_words(struct folder *folder, bool for_terminal)
         buffer_append_byte(&word, ';');
         TRY(intern(&folder->words, word.data, word.size, &folder->name_ranks.items[2 * name]));
     }
-    TRY(buffer_check(&word));
+    return buffer_check(&word);
+}
 
+static struct error *rank_words(struct folder *folder)
+{
     uint32_t count = intern_count(&folder->words);
-    CLEANUP(vec_deinit) id_list rank_of_word = {0};
-    TRY_ALLOC(vec_extend_to(&folder->word_of_rank, count) && vec_extend_to(&rank_of_word, count));
+    AUTO_FREE uint32_t *rank_of_word = calloc((size_t)count + 1, sizeof(*rank_of_word));
+    folder->word_of_rank = calloc((size_t)count + 1, sizeof(*folder->word_of_rank));
+    TRY_ALLOC(rank_of_word && folder->word_of_rank);
     for (uint32_t id = 0; id < count; id++)
-        folder->word_of_rank.items[id] = id;
-    qsort_r(folder->word_of_rank.items, count, sizeof(uint32_t), compare_words, &folder->words);
+        folder->word_of_rank[id] = id;
+    qsort_r(folder->word_of_rank, count, sizeof(uint32_t), compare_words, &folder->words);
     for (uint32_t rank = 0; rank < count; rank++)
-        rank_of_word.items[folder->word_of_rank.items[rank]] = rank;
+        rank_of_word[folder->word_of_rank[rank]] = rank;
     VEC_FOREACH (entry, &folder->name_ranks)
-        *entry = rank_of_word.items[*entry];
+        *entry = rank_of_word[*entry];
     return NULL;
 }
 
@@ -115,7 +119,7 @@ static void write_line(const struct folder *folder, const struct line *line, dou
                        struct output *out)
 {
     for (uint32_t i = 0; i < line->depth; i++) {
-        uint32_t word = folder->word_of_rank.items[line->ranks[i]];
+        uint32_t word = folder->word_of_rank[line->ranks[i]];
         output_write(out, intern_get(&folder->words, word), intern_size(&folder->words, word));
     }
     output_string(out, line->depth ? " " : UNNAMED_FUNCTION " ");
@@ -130,7 +134,8 @@ struct error *folded_write_lines(const struct query *query, const char *const *p
                                  struct output *out)
 {
     CLEANUP(folder_deinit) struct folder folder = {query};
-    TRY(rank_words(&folder, output_is_terminal(out)));
+    TRY(add_words(&folder, output_is_terminal(out)));
+    TRY(rank_words(&folder));
     TRY(collect_lines(&folder));
     vec_sort(&folder.lines, compare_lines);
 

@@ -222,6 +222,19 @@ static struct error *read_label_set(struct segment_decoder *decoder, const struc
     return NULL;
 }
 
+/* A stack with another thread or other labels may be a new row of sums for whoever takes it. */
+static void charge_sample(struct segment_decoder *decoder, struct stack_use *use,
+                          const struct sample *sample)
+{
+    if (use->used && use->thread == sample->thread && use->labels == sample->labels)
+        return;
+    *use = (struct stack_use){use->depth, true, sample->thread, sample->labels};
+    decoder->frames_used += use->depth;
+    decoder->new_entries +=
+        1 + intern_count(&decoder->profile->value_types) * sizeof(double) / ENTRY_BYTES;
+    decoder->malformed |= decoder->new_entries > decoder->max_entries;
+}
+
 static struct error *read_sample(struct segment_decoder *decoder, const struct row *row,
                                  uint32_t *ret)
 {
@@ -243,9 +256,7 @@ static struct error *read_sample(struct segment_decoder *decoder, const struct r
     }
     if (decoder->malformed)
         return NULL;
-    struct stack_use *use = &decoder->stack_uses.items[row->cells[2]];
-    decoder->frames_used += use->used ? 0 : use->depth;
-    use->used = true;
+    charge_sample(decoder, &decoder->stack_uses.items[row->cells[2]], &sample);
     return decoder->sink->take(decoder->sink, &sample);
 }
 

@@ -7,6 +7,8 @@
 
 struct stack_use {
     uint32_t depth : 31, used : 1;
+    /* Of the last sample that used it. */
+    uint32_t thread, labels;
 };
 
 /* Set `profile` and `sink`, and zero the rest. */
@@ -19,6 +21,8 @@ struct segment_decoder {
     /* What the blocks so far have cost, for the reader to set against the file's size: entries that
      * are new to the profile, and frames that a view will have to visit. */
     uint64_t new_entries, frames_used;
+    /* A block is given up as malformed once it takes `new_entries` past this. */
+    uint64_t max_entries;
 
     /* Private. For each table, by the segment's id: the profile's. */
     VEC(uint32_t) ids[SECTION_COUNT];

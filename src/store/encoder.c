@@ -143,7 +143,7 @@ static uint32_t write_label_set(struct segment_encoder *encoder, uint32_t id)
 static struct error *find_child(struct segment_encoder *encoder, uint32_t parent, uint32_t frame,
                                 uint32_t *ret)
 {
-    uint32_t last = encoder->chained_frames.count;
+    size_t last = encoder->chained_frames.count;
     if (parent < last) {
         *ret = encoder->chained_frames.items[parent] == frame
                    ? parent + 1

@@ -61,5 +61,5 @@ enum section_type {
     SECTION_COUNT,
 };
 
-uint32_t format_checksum(const void *bytes, uint32_t size);
-uint32_t format_header_checksum(const struct block_header *header);
+__attribute__((nonnull)) uint32_t format_checksum(const void *bytes, uint32_t size);
+__attribute__((nonnull)) uint32_t format_header_checksum(const struct block_header *header);

@@ -141,7 +141,7 @@ static bool unpack(struct reader *reader, const struct block_header *header, con
 static struct error *check_cost(const struct reader *reader)
 {
     uint64_t size = stream_position(reader->stream);
-    if (reader->decoder.new_entries <= FREE_ENTRIES + ENTRIES_PER_BYTE * size &&
+    if (reader->decoder.new_entries <= reader->decoder.max_entries &&
         reader->unpacked_bytes + reader->decoder.frames_used <= FREE_WORK + WORK_PER_BYTE * size)
         return NULL;
     return error_new("%s: its first %" PRIu64 " bytes unpack to more than the limit for a "
@@ -172,6 +172,9 @@ static struct error *read_block(struct reader *reader, const struct block_header
                                 const char *packed)
 {
     struct segment_decoder *decoder = &reader->decoder;
+    size_t size = sizeof(*header) + header->packed_size;
+    decoder->max_entries =
+        FREE_ENTRIES + ENTRIES_PER_BYTE * (stream_position(reader->stream) + size);
     TRY(enter_block(reader, header));
     bool unusable = true;
     if (reader->in_segment) {
@@ -182,7 +185,6 @@ static struct error *read_block(struct reader *reader, const struct block_header
                 decoder, cursor_over(reader->payload.data, header->unpacked_size), &unusable));
     }
     int64_t start_ns, end_ns;
-    size_t size = sizeof(*header) + header->packed_size;
     if (unusable || !segment_decoder_shift(decoder, header->start_ns, &start_ns) ||
         !segment_decoder_shift(decoder, header->end_ns, &end_ns)) {
         drop(reader, size);
