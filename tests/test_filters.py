@@ -100,6 +100,16 @@ def test_a_thread_name_may_hold_a_comma(run):
     assert leaves(folded(run, "--thread", "worker, 1")) == "bc"
 
 
+def test_the_idle_task_is_pid_0(tmp_path):
+    recording = Recording().add(0, "idle", Thread(0, "swapper", 0, "swapper")).add(0, "main")
+    assert folded(recording.finish(1).save(tmp_path / "a.heat"), "--pid=0") == {"swapper;idle": 1}
+
+
+def test_an_iso_time_needs_a_wall_clock():
+    trace = '[{"ph": "X", "name": "f", "pid": 1, "tid": 1, "ts": 5, "dur": 2}]'
+    assert "as offsets" in stackheat("top", "-", "--to=2024-05-01", input=trace, status=1).stderr
+
+
 def test_a_time_without_a_zone_is_local(run):
     options = ("export", run, "-f", "folded", "--to", "2024-05-01 15:00:01")
     result = stackheat(*options, env={**os.environ, "TZ": "EAST-3"})

@@ -98,7 +98,7 @@ def test_top_as_text(run):
     assert stackheat("top", run, "-n", "3").stdout == (
         "app --fast\n"
         "8 samples at 1000 Hz, 87.5% complete stacks, 3 lost, 2.00 ms unsampled\n"
-        "cpu-time: 10.0 ms\n"
+        "cpu-time: 10.0 ms (also --value cpu-samples)\n"
         "\n"
         " self%     self  total%    total  function\n"
         " 70.0%  7.00 ms   70.0%  7.00 ms  sum\n"
@@ -179,7 +179,9 @@ def test_a_figure_that_the_input_lacks_is_null():
 
 def test_an_empty_recording_reads_as_empty(tmp_path):
     path = Recording().finish(MS).save(tmp_path / "a.heat")
-    assert stackheat("top", path).stdout.endswith("cpu-time: 0\n\nNo samples.\n")
+    assert stackheat("top", path).stdout.endswith(
+        "cpu-time: 0 (also --value cpu-samples)\n\nNo samples.\n"
+    )
     assert folded(path) == {}
     assert info(path)["quality"]["rate_hz"] is None
 
@@ -209,6 +211,11 @@ def test_folded_counts_samples_unless_told_otherwise(run):
     assert folded(run, "--value", "cpu-time")["app;[unsampled]"] == 2 * MS
 
 
+def test_a_binary_format_is_kept_from_a_terminal(run):
+    status, shown = on_terminal("export", run, "-f", "pprof")
+    assert status == 2 and "give -o FILE" in shown
+
+
 def test_export_takes_the_format_from_the_name_and_destroys_nothing(tmp_path):
     out = tmp_path / "out.FOLDED"
     stackheat("export", "-", "-o", out, input="a 1\n")
@@ -226,6 +233,7 @@ def test_export_takes_the_format_from_the_name_and_destroys_nothing(tmp_path):
         ("top x --sort size", "--sort takes"),
         ("top x --callers f --by thread", "not split by thread"),
         ("export x", "choose a format with -f: folded"),
+        ("export x -f folded --title t", "an option of -f svg"),
         ("export x -f png", "no format 'png'"),
     ],
 )

@@ -330,7 +330,9 @@ def test_a_small_file_of_very_many_sums_is_refused():
 
 def test_a_small_file_of_huge_names_is_refused():
     def names(first):
-        return section("strings", *(((b"%d" % number).ljust(65536),) for number in range(first, first + 250)))
+        return section(
+            "strings", *(((b"%d" % number).ljust(65536),) for number in range(first, first + 250))
+        )
 
     assert "more than the limit" in refusal(b"".join(block(names(250 * n)) for n in range(20)))
 

@@ -10,8 +10,9 @@
 
 enum {
     DEFAULT_LIMIT = 20,
-    /* A heading gives this much of the command, and names this many chosen functions. */
+    /* A heading gives this much of the command, and names this many values and functions. */
     SHOWN_COMMAND_BYTES = 76,
+    SHOWN_VALUES = 3,
     SHOWN_CHOSEN = 5,
 };
 
@@ -185,6 +186,17 @@ static struct error *print_safely(struct buffer *line)
     return buffer_check(line) ?: buffer_check(&safe);
 }
 
+static void append_other_values(const struct query *query, struct buffer *line)
+{
+    size_t count = 0;
+    for (uint32_t type = 0; type < query_value_count(query); type++) {
+        if (type != query->value && ++count <= SHOWN_VALUES)
+            buffer_printf(line, "%s%s", count > 1 ? ", " : " (also --value ",
+                          query_value_name(query, type));
+    }
+    buffer_append_string(line, count > SHOWN_VALUES ? ", ...)" : count ? ")" : "");
+}
+
 static struct error *print_heading(const struct query *query)
 {
     const struct run_info *run = &query->profile.run;
@@ -200,6 +212,7 @@ static struct error *print_heading(const struct query *query)
                   amount_readable(aggregate_total(&query->aggregate, query->value),
                                   query_value_unit(query, query->value))
                       .text);
+    append_other_values(query, &line);
     return print_safely(&line);
 }
 

@@ -1,5 +1,7 @@
 #include "query/filter.h"
 
+#include <inttypes.h>
+
 #include "base/macros.h"
 #include "query/pattern.h"
 #include "query/time_range.h"
@@ -53,18 +55,18 @@ static bool equals(const char *item, size_t size, const char *text)
     return strlen(text) == size && !memcmp(item, text, size);
 }
 
-/* Whether any item is `name` or, unless that is 0, `number`. */
-static bool is_listed(const text_list *lists, const char *name, uint32_t number)
+/* Whether any item is `name` or, unless that is negative, `number`. */
+static bool is_listed(const text_list *lists, const char *name, int64_t number)
 {
-    char digits[16];
-    snprintf(digits, sizeof(digits), "%u", number);
+    char digits[24];
+    snprintf(digits, sizeof(digits), "%" PRId64, number);
     VEC_FOREACH (list, lists) {
         /* A name may hold a comma itself. */
         if (!strcmp(*list, name))
             return true;
         const char *rest = *list, *item;
         for (size_t size; next_item(&rest, &item, &size);) {
-            if (size && (equals(item, size, name) || (number && equals(item, size, digits))))
+            if (size && (equals(item, size, name) || (number >= 0 && equals(item, size, digits))))
                 return true;
         }
     }
@@ -76,7 +78,7 @@ static struct error *judge_pid(const struct profile *profile, struct rule *rule,
 {
     const struct process *process =
         profile_process(profile, profile_thread(profile, thread)->process);
-    *ret = is_listed(rule->items, profile_string(profile, process->name), process->pid);
+    *ret = thread && is_listed(rule->items, profile_string(profile, process->name), process->pid);
     return NULL;
 }
 
@@ -84,7 +86,7 @@ static struct error *judge_thread(const struct profile *profile, struct rule *ru
                                   bool *ret)
 {
     const struct thread *thread = profile_thread(profile, id);
-    *ret = is_listed(rule->items, profile_string(profile, thread->name), thread->tid);
+    *ret = id && is_listed(rule->items, profile_string(profile, thread->name), thread->tid);
     return NULL;
 }
 
@@ -98,7 +100,7 @@ static struct error *judge_state(const struct profile *profile, struct rule *rul
         if (!strcmp(profile_string(profile, labels[i].key), STATE_KEY))
             state = profile_string(profile, labels[i].value);
     }
-    *ret = is_listed(rule->items, state, 0);
+    *ret = is_listed(rule->items, state, -1);
     return NULL;
 }
 

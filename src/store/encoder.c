@@ -143,14 +143,14 @@ static uint32_t write_label_set(struct segment_encoder *encoder, uint32_t id)
 static struct error *find_child(struct segment_encoder *encoder, uint32_t parent, uint32_t frame,
                                 uint32_t *ret)
 {
+    uint64_t key = key_pair(parent, frame);
     size_t last = encoder->chained_frames.count;
     if (parent < last) {
-        *ret = encoder->chained_frames.items[parent] == frame
-                   ? parent + 1
-                   : map_get(&encoder->stack_ids, key_pair(parent, frame));
+        *ret = encoder->chained_frames.items[parent] == frame ? parent + 1
+                                                              : map_get(&encoder->stack_ids, key);
         if (*ret != MAP_ABSENT)
             return NULL;
-        TRY_ALLOC(map_put(&encoder->stack_ids, key_pair(parent, frame), last + 1));
+        TRY_ALLOC(map_put(&encoder->stack_ids, key, last + 1));
     }
     TRY_ALLOC(vec_push(&encoder->chained_frames, parent == last ? frame : NOT_CHAINED));
     *ret = ADD_ROW(encoder, SECTION_STACKS, last + 1 - parent,
