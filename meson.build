@@ -39,12 +39,15 @@ libraries = [
 core_sources = []
 cli_sources = []
 
+subdir('src/wire')
+core_sources += wire_sources
 subdir('target')
 subdir('viewer')
 foreach folder : [
   'base',
   'model', 'elf', 'os', 'codec',
   'store', 'unwind', 'symbol', 'query',
+  'track',
   'source', 'import', 'export',
   'record', 'report',
   'cli',

@@ -9,6 +9,7 @@ ROWS = [
     ["base"],
     ["model", "elf", "os", "codec"],
     ["store", "unwind", "symbol", "query"],
+    ["track"],
     ["source", "import", "export"],
     ["record", "report"],
     ["cli"],

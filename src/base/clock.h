@@ -26,5 +26,12 @@ static inline int64_t monotonic_ns(void)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
+/* The time between the kernel's ticks. */
+static inline int64_t kernel_tick_ns(void)
+{
+    struct timespec tick;
+    return clock_getres(CLOCK_MONOTONIC_COARSE, &tick) ? 10 * NS_PER_MS : timespec_ns(tick);
+}
+
 /* Reads "2.5s", "100ms", "1h30m" (units ns, us, ms, s, m, h, d) or a bare number of seconds. */
 bool parse_duration(const char *text, int64_t *ret_ns);

@@ -46,5 +46,11 @@ static inline uint32_t map_get(const struct map *map, uint64_t key)
 
 /* Adds or replaces. False when memory runs out. */
 bool map_put(struct map *map, uint64_t key, uint32_t value);
+/* For a key that is there; it cannot fail. */
+static inline void map_replace(struct map *map, uint64_t key, uint32_t value)
+{
+    map_probe(map, key)->stored = value + 1;
+}
+
 void map_remove(struct map *map, uint64_t key);
 void map_deinit(struct map *map);

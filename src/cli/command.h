@@ -33,3 +33,4 @@ extern const struct command export_command;
 extern const struct command info_command;
 extern const struct command diff_command;
 extern const struct command report_command;
+extern const struct command record_command;

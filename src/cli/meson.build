@@ -12,3 +12,4 @@ cli_sources += files(
   'terminal.c',
   'top.c',
 )
+cli_sources += files('record.c', 'record_summary.c', 'signals.c')

@@ -1,1 +1,9 @@
-core_sources += files()
+core_sources += files(
+  'frame_table.c',
+  'go_table.c',
+  'image.c',
+  'module.c',
+  'shrink_guard.c',
+  'symbols.c',
+  'x86_64.c',
+)

@@ -1,1 +1,1 @@
-core_sources += files()
+core_sources += files('perf_event.c', 'proc.c')

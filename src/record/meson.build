@@ -1,1 +1,11 @@
-core_sources += files()
+core_sources += files(
+  'advice.c',
+  'choice.c',
+  'collector.c',
+  'description.c',
+  'launch.c',
+  'ledger.c',
+  'recorder.c',
+  'recording_file.c',
+  'scribe.c',
+)

@@ -1,1 +1,6 @@
-core_sources += files()
+core_sources += files('perf.c', 'perf_ring.c', 'timer.c', 'timer_record.c')
+core_sources += custom_target(
+  input: preload_library,
+  output: 'preload_library.c',
+  command: [find_program('python3'), files('../../scripts/embed_library.py'), '@INPUT@', '@OUTPUT@'],
+)

@@ -1,1 +1,9 @@
-core_sources += files()
+core_sources += files(
+  'address_space.c',
+  'cfi.c',
+  'expression.c',
+  'memory_image.c',
+  'module_cache.c',
+  'rule.c',
+  'unwinder.c',
+)

@@ -1,0 +1,66 @@
+#include "cli/record_summary.h"
+
+#include <sys/stat.h>
+
+#include "cli/inputs.h"
+#include "cli/summary.h"
+#include "cli/terminal.h"
+#include "report/report.h"
+
+#define RECORDING_SUFFIX ".heat"
+
+enum {
+    HOTTEST_ROWS = 10
+};
+
+static char *report_path(const char *recording)
+{
+    size_t length = strlen(recording), suffix = strlen(RECORDING_SUFFIX);
+    if (length > suffix && !strcmp(recording + length - suffix, RECORDING_SUFFIX))
+        length -= suffix;
+    char *path;
+    return asprintf(&path, "%.*s.html", (int)length, recording) < 0 ? NULL : path;
+}
+
+static struct error *write_report(const struct query *query, const char *path)
+{
+    CLEANUP(output_deinit) struct output out = {0};
+    TRY(output_open(&out, path));
+    TRY(report_write(query, path, &out));
+    return output_finish(&out);
+}
+
+struct error *summarise_recording(const char *path, bool with_report)
+{
+    /* A device or a pipe cannot be read back. */
+    struct stat status;
+    if (!stat(path, &status) && !S_ISREG(status.st_mode))
+        return NULL;
+    static const struct reading_options defaults;
+    CLEANUP(query_deinit) struct query query = {0};
+    TRY(inputs_load(&defaults, &path, 1, (struct load_request){.all_values = true, .quiet = true},
+                    &query));
+    const struct run_info *run = &query.profile.run;
+    if (run->quality[QUALITY_SAMPLES]) {
+        fputc('\n', stderr);
+        TRY(print_hottest(&query, HOTTEST_ROWS, stderr));
+        fputc('\n', stderr);
+        TRY(print_quality(run, stderr));
+    } else {
+        terminal_message(
+            "no samples were taken: the program used too little CPU time, or could not be sampled");
+    }
+    VEC_FOREACH (warning, &run->warnings)
+        terminal_message("%s", *warning);
+    if (!with_report) {
+        terminal_message("wrote %s", path);
+        return NULL;
+    }
+    AUTO_FREE char *report = report_path(path);
+    TRY_ALLOC(report);
+    struct error *error = write_report(&query, report);
+    if (error)
+        return error_wrap(error, "wrote %s, but no report", path);
+    terminal_message("wrote %s; open %s for the flame graph", path, report);
+    return NULL;
+}

@@ -1,0 +1,42 @@
+/* What the unwinder and the namer need to recognise in machine code. Each architecture has one
+ * file that implements this. Addresses are link-time addresses in a native image. */
+#pragma once
+
+#include "elf/image.h"
+
+/* Whether a call ends at `address`. `ret_target` is its target, or 0 for an indirect call. */
+bool code_follows_call(const struct elf_image *image, uint64_t address, uint64_t *ret_target);
+
+/* Whether the function at `start` is only a jump, and where to. */
+bool code_is_jump(const struct elf_image *image, uint64_t start, uint64_t *ret_target);
+
+/* The trampoline to which a signal handler returns. */
+bool code_is_signal_return(const struct elf_image *image, uint64_t address);
+
+/* The trampoline to which the function of makecontext() returns. Nothing called it, so its address
+ * on the stack is its start. */
+bool code_is_context_start(const struct elf_image *image, uint64_t address);
+
+enum frame_state {
+    /* The function does not begin by setting up a frame pointer. */
+    FRAME_STATE_UNKNOWN,
+    /* The return address is on top of the stack. */
+    FRAME_STATE_EMPTY,
+    /* The caller's frame pointer is on top of the stack, and the return address below it. */
+    FRAME_STATE_PUSHED,
+    FRAME_STATE_LINKED,
+};
+
+/* How far the function at `start` has built its frame when it is about to run `address`. */
+enum frame_state code_frame_state(const struct elf_image *image, uint64_t start, uint64_t address);
+
+struct plt_stub {
+    uint64_t start;
+    /* The table entry that it jumps through; 0 for the lazy binding code that stubs share. */
+    uint64_t slot;
+    /* Bytes pushed on top of the return address so far. */
+    unsigned pushed;
+};
+
+/* Whether `address` is in a procedure linkage table. */
+bool code_plt_stub(const struct elf_image *image, uint64_t address, struct plt_stub *ret);

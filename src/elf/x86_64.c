@@ -1,0 +1,147 @@
+#include "elf/instructions.h"
+
+#include "base/text.h"
+
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define BND_PREFIX "\xf2"
+#define PUSH_RBP "\x55"
+#define MOV_RSP_TO_RBP "\x48\x89\xe5"
+#define MOV_RBX_TO_RSP "\x48\x89\xdc"
+#define RET "\xc3"
+#define CALL_REL32 "\xe8"
+#define JMP_REL32 "\xe9"
+#define JMP_THROUGH_RIP "\xff\x25"
+#define PUSH_THROUGH_RIP "\xff\x35"
+#define PUSH_IMM32 "\x68"
+#define RT_SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+
+struct code {
+    struct cursor bytes;
+    uint64_t address;
+};
+
+static struct code code_at(const struct elf_image *image, uint64_t address)
+{
+    return (struct code){elf_bytes_at(image, address), address};
+}
+
+static bool skip_bytes(struct code *code, const char *pattern, size_t size)
+{
+    if (cursor_left(&code->bytes) < size || memcmp(code->bytes.at, pattern, size) != 0)
+        return false;
+    cursor_bytes(&code->bytes, size);
+    code->address += size;
+    return true;
+}
+/* Steps over an instruction if it is next. */
+#define SKIP(code, pattern) skip_bytes(code, pattern, sizeof(pattern) - 1)
+
+/* Reads the displacement that ends an instruction, and returns the address that it means. */
+static uint64_t relative_target(struct code *code)
+{
+    code->address += 4;
+    return code->address + (int32_t)cursor_u32(&code->bytes);
+}
+
+/* The length of the `call r/m64` that `bytes` begin with, or 0. */
+static unsigned indirect_call_length(struct cursor bytes)
+{
+    uint8_t opcode = cursor_u8(&bytes), modrm = cursor_u8(&bytes);
+    unsigned mode = modrm >> 6, base = modrm & 7;
+    if (opcode != 0xff || (modrm >> 3 & 7) != 2)
+        return 0;
+    if (mode == 3)
+        return 2;
+    bool has_index = base == 4;
+    if (has_index)
+        base = cursor_u8(&bytes) & 7;
+    return 2 + has_index + (mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
+}
+
+bool code_follows_call(const struct elf_image *image, uint64_t address, uint64_t *ret_target)
+{
+    struct code code = code_at(image, address - 5);
+    *ret_target = SKIP(&code, CALL_REL32) ? relative_target(&code) : 0;
+    for (unsigned length = 2; !*ret_target && length <= 7; length++) {
+        if (indirect_call_length(elf_bytes_at(image, address - length)) == length)
+            return true;
+    }
+    return *ret_target;
+}
+
+bool code_is_jump(const struct elf_image *image, uint64_t start, uint64_t *ret_target)
+{
+    struct code code = code_at(image, start);
+    SKIP(&code, ENDBR64);
+    if (!SKIP(&code, JMP_REL32))
+        return false;
+    *ret_target = relative_target(&code);
+    return true;
+}
+
+bool code_is_signal_return(const struct elf_image *image, uint64_t address)
+{
+    struct code code = code_at(image, address);
+    return SKIP(&code, RT_SIGRETURN);
+}
+
+bool code_is_context_start(const struct elf_image *image, uint64_t address)
+{
+    struct code code = code_at(image, address);
+    SKIP(&code, ENDBR64);
+    return SKIP(&code, MOV_RBX_TO_RSP);
+}
+
+enum frame_state code_frame_state(const struct elf_image *image, uint64_t start, uint64_t address)
+{
+    struct code code = code_at(image, address);
+    if (SKIP(&code, RET))
+        return FRAME_STATE_EMPTY;
+    code = code_at(image, start);
+    SKIP(&code, ENDBR64);
+    if (address <= code.address)
+        return FRAME_STATE_EMPTY;
+    if (!SKIP(&code, PUSH_RBP))
+        return FRAME_STATE_UNKNOWN;
+    if (address == code.address)
+        return FRAME_STATE_PUSHED;
+    /* The compiler may schedule a few other instructions between the two. */
+    for (uint64_t at = code.address, limit = at + 24; at < limit; at++) {
+        code = code_at(image, at);
+        if (SKIP(&code, MOV_RSP_TO_RBP))
+            return address <= at ? FRAME_STATE_PUSHED : FRAME_STATE_LINKED;
+    }
+    return FRAME_STATE_UNKNOWN;
+}
+
+static bool skip_table_jump(struct code *code, uint64_t *ret_slot)
+{
+    SKIP(code, ENDBR64);
+    SKIP(code, BND_PREFIX);
+    if (!SKIP(code, JMP_THROUGH_RIP))
+        return false;
+    *ret_slot = relative_target(code);
+    return true;
+}
+
+bool code_plt_stub(const struct elf_image *image, uint64_t address, struct plt_stub *ret)
+{
+    const struct section *section = elf_section_at(image, address);
+    if (!section || !(starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt")))
+        return false;
+    /* Stubs take 16 bytes, or 8 where they are a bare jump. */
+    uint64_t offset = address - section->header.sh_addr, slot;
+    struct code code = code_at(image, section->header.sh_addr + 8);
+    uint64_t size = skip_table_jump(&code, &slot) ? 8 : 16;
+    *ret = (struct plt_stub){.start = address - offset % size};
+
+    code = code_at(image, ret->start);
+    if (SKIP(&code, PUSH_THROUGH_RIP)) {
+        ret->pushed = address == ret->start ? 8 : 16;
+        return true;
+    }
+    skip_table_jump(&code, &ret->slot);
+    if (SKIP(&code, PUSH_IMM32) && address > code.address)
+        ret->pushed = 8;
+    return true;
+}

@@ -1,0 +1,225 @@
+#include "os/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+struct proc_path {
+    char text[96];
+};
+
+#define PROC_PATH(format, ...)                                                                     \
+    ({                                                                                             \
+        struct proc_path built;                                                                    \
+        snprintf(built.text, sizeof(built.text), "/proc/" format, __VA_ARGS__);                    \
+        built;                                                                                     \
+    }).text
+
+struct error *read_whole_file(const char *path, struct buffer *ret)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ret->size = 0;
+    for (ssize_t got = 1; got; ret->size += got) {
+        TRY_ALLOC(buffer_reserve(ret, 4096));
+        got = fd < 0 ? -1 : read(fd, ret->data + ret->size, ret->capacity - ret->size - 1);
+        if (got < 0)
+            return error_errno(errno, "cannot read %s", path);
+    }
+    ret->data[ret->size] = '\0';
+    return NULL;
+}
+
+static bool try_read(const char *path, struct buffer *ret)
+{
+    struct error *error = read_whole_file(path, ret);
+    error_free(error);
+    return !error;
+}
+
+long read_number_file(const char *path, long fallback)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    return try_read(path, &text) && text.size ? strtol(text.data, NULL, 10) : fallback;
+}
+
+/* Takes `descriptor`, an O_PATH one, over. */
+static int reopen_if_regular(int descriptor)
+{
+    if (descriptor < 0)
+        return -1;
+    struct stat status;
+    int fd = -1, errnum = EINVAL;
+    if (!fstat(descriptor, &status) && S_ISREG(status.st_mode)) {
+        fd = open(PROC_PATH("self/fd/%d", descriptor), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        errnum = errno;
+    }
+    close(descriptor);
+    errno = errnum;
+    return fd;
+}
+
+int open_regular_file(const char *path)
+{
+    return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
+}
+
+int proc_open_in_root(uint32_t pid, const char *path)
+{
+    AUTO_CLOSE int root = open(PROC_PATH("%u/root", pid), O_PATH | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return root < 0 ? -1
+                    : reopen_if_regular((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
+}
+
+int proc_open_program(uint32_t pid)
+{
+    return open_regular_file(PROC_PATH("%u/exe", pid));
+}
+
+int proc_open_mapped(uint32_t pid, uint64_t address)
+{
+    CLEANUP(proc_maps_deinit) struct proc_maps maps = {0};
+    error_free(proc_read_maps(pid, &maps));
+    const struct proc_mapping *mapping = vec_floor(&maps.mappings, address);
+    if (!mapping)
+        return -1;
+    return open_regular_file(
+        PROC_PATH("%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end));
+}
+
+bool descriptor_path(int fd, char ret[PATH_MAX])
+{
+    ssize_t length = readlink(PROC_PATH("self/fd/%d", fd), ret, PATH_MAX - 1);
+    ret[length < 0 ? 0 : length] = '\0';
+    return length > 0;
+}
+
+/* "start-end perms offset major:minor inode path" */
+static bool parse_mapping(char *line, struct proc_mapping *ret)
+{
+    ret->start = strtoull(line, &line, 16);
+    if (*line != '-')
+        return false;
+    ret->end = strtoull(line + 1, &line, 16);
+    if (strnlen(line, 6) < 6)
+        return false;
+    ret->executable = line[3] == 'x';
+    ret->offset = strtoull(line + 6, &line, 16);
+    if (!*line || !(line = strchr(line + 1, ' ')))
+        return false;
+    ret->inode = strtoull(line, &line, 10);
+    ret->path = line + strspn(line, " ");
+    return true;
+}
+
+struct error *proc_read_maps(uint32_t pid, struct proc_maps *ret)
+{
+    ret->mappings.count = 0;
+    TRY(read_whole_file(PROC_PATH("%u/maps", pid), &ret->text));
+    if (!ret->text.size) {
+        /* Once the main thread has ended, only the others show the memory. */
+        CLEANUP(vec_deinit) id_list threads = {0};
+        TRY(proc_list_threads(pid, &threads));
+        if (threads.count)
+            TRY(read_whole_file(PROC_PATH("%u/maps", threads.items[threads.count - 1]),
+                                &ret->text));
+    }
+    for (char *rest = ret->text.data, *line; (line = strsep(&rest, "\n"));) {
+        struct proc_mapping mapping;
+        if (parse_mapping(line, &mapping))
+            TRY_ALLOC(vec_push(&ret->mappings, mapping));
+    }
+    return NULL;
+}
+
+void proc_maps_deinit(struct proc_maps *maps)
+{
+    vec_deinit(&maps->mappings);
+    buffer_deinit(&maps->text);
+}
+
+bool proc_read_memory(uint32_t pid, uint64_t address, size_t size, void *ret)
+{
+    struct iovec local = {ret, size}, remote = {(void *)address, size};
+    return process_vm_readv((pid_t)pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+struct error *proc_list_threads(uint32_t pid, id_list *ret)
+{
+    AUTO(closedir) DIR *folder = opendir(PROC_PATH("%u/task", pid));
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        uint32_t tid = strtoul(entry->d_name, NULL, 10);
+        TRY_ALLOC(!tid || vec_push(ret, tid));
+    }
+    return NULL;
+}
+
+struct error *proc_list_children(uint32_t pid, id_list *ret)
+{
+    CLEANUP(vec_deinit) id_list threads = {0};
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    TRY(proc_list_threads(pid, &threads));
+    VEC_FOREACH (tid, &threads) {
+        if (!try_read(PROC_PATH("%u/task/%u/children", pid, *tid), &text))
+            continue;
+        char *at = text.data;
+        for (uint32_t child; (child = strtoul(at, &at, 10));)
+            TRY_ALLOC(vec_push(ret, child));
+    }
+    return NULL;
+}
+
+uint32_t proc_count_threads(uint32_t pid)
+{
+    struct stat status;
+    return stat(PROC_PATH("%u/task", pid), &status) || status.st_nlink < 2 ? 0
+                                                                           : status.st_nlink - 2;
+}
+
+static const char *status_field(const struct buffer *text, const char *label)
+{
+    const char *found = strstr(text->data, label);
+    return found ? found + strlen(label) : "";
+}
+
+bool proc_read_status(uint32_t tid, struct proc_status *ret)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    if (!try_read(PROC_PATH("%u/status", tid), &text))
+        return false;
+    *ret = (struct proc_status){
+        .pid = strtoul(status_field(&text, "\nTgid:"), NULL, 10),
+        .parent_pid = strtoul(status_field(&text, "\nPPid:"), NULL, 10),
+        .pending_signals = strtoull(status_field(&text, "\nShdPnd:"), NULL, 16),
+        .ignored_signals = strtoull(status_field(&text, "\nSigIgn:"), NULL, 16),
+        .zombie = *status_field(&text, "\nState:\t") == 'Z' &&
+                  strtoul(status_field(&text, "\nThreads:"), NULL, 10) <= 1,
+    };
+    /* The status file escapes the name. */
+    if (try_read(PROC_PATH("%u/comm", tid), &text) && text.size)
+        snprintf(ret->name, sizeof(ret->name), "%.*s", (int)text.size - 1, text.data);
+    return true;
+}
+
+bool process_exists(uint32_t pid)
+{
+    return pid && pid <= INT32_MAX && (!kill((pid_t)pid, 0) || errno != ESRCH);
+}
+
+int64_t process_cpu_ns(uint32_t pid)
+{
+    clockid_t clock;
+    return clock_getcpuclockid((pid_t)pid, &clock) ? -1 : clock_ns(clock);
+}

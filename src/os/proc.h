@@ -1,0 +1,70 @@
+/* What /proc tells of other processes. Any of them may be gone at any moment. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/vec.h"
+#include "wire/channel.h"
+
+typedef VEC(uint32_t) id_list;
+
+/* Replaces the contents of `ret` with those of a file, and puts a NUL after them. */
+MUST_USE struct error *read_whole_file(const char *path, struct buffer *ret);
+
+/* The number in a file such as a sysctl, or `fallback`. */
+long read_number_file(const char *path, long fallback);
+
+/* These four return a descriptor for reading, or -1 with errno. They open regular files only,
+ * so a FIFO or a device in a file's place does nothing. */
+int open_regular_file(const char *path);
+/* `path` as the process sees it; no link leads out of its root. */
+int proc_open_in_root(uint32_t pid, const char *path);
+int proc_open_program(uint32_t pid);
+/* The file mapped at `address`. It takes privileges. */
+int proc_open_mapped(uint32_t pid, uint64_t address);
+
+bool descriptor_path(int fd, char ret[PATH_MAX]);
+
+struct proc_mapping {
+    uint64_t start, end, offset, inode;
+    bool executable;
+    const char *path;
+};
+
+/* A zeroed one is empty. */
+struct proc_maps {
+    VEC(struct proc_mapping) mappings;
+    struct buffer text;
+};
+
+MUST_USE struct error *proc_read_maps(uint32_t pid, struct proc_maps *ret);
+void proc_maps_deinit(struct proc_maps *maps);
+
+bool proc_read_memory(uint32_t pid, uint64_t address, size_t size, void *ret);
+
+/* Both append to `ret`, and append nothing for a process that is gone. */
+MUST_USE struct error *proc_list_threads(uint32_t pid, id_list *ret);
+MUST_USE struct error *proc_list_children(uint32_t pid, id_list *ret);
+
+/* 0 for a process that is gone. */
+uint32_t proc_count_threads(uint32_t pid);
+
+struct proc_status {
+    char name[NAME_BYTES];
+    uint32_t pid, parent_pid;
+    /* It has ended, and waits for its parent. */
+    bool zombie;
+    /* Bit N - 1 stands for signal N. */
+    uint64_t pending_signals, ignored_signals;
+};
+
+/* `tid` is a process or any of its threads. False if there is none. */
+bool proc_read_status(uint32_t tid, struct proc_status *ret);
+
+/* Whether the process or thread exists, if only as a zombie. */
+bool process_exists(uint32_t pid);
+
+/* All that a process has used, without its children; -1 if it is gone. */
+int64_t process_cpu_ns(uint32_t pid);

@@ -1,0 +1,103 @@
+#include "record/advice.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+/* Smaller gaps stand in the quality figures alone. */
+#define NOTABLE_TRUNCATED_SHARE 0.01
+#define NOTABLE_UNSAMPLED_SHARE 0.05
+#define NOTABLE_UNSAMPLED_NS (50 * NS_PER_MS)
+
+const char *obstacle_text(enum obstacle obstacle)
+{
+    static const char *const texts[OBSTACLE_COUNT] = {
+        [OBSTACLE_STATIC] = "is linked statically",
+        [OBSTACLE_GO] = "is a Go program",
+        [OBSTACLE_FOREIGN] = "is no 64-bit glibc program",
+        [OBSTACLE_PRIVILEGED] = "gains privileges",
+        [OBSTACLE_UNREADABLE] = "cannot be read",
+        [OBSTACLE_CONFINED] = "runs in a sandbox or as another user",
+        [OBSTACLE_NO_TIMER] = "was refused a timer ('ulimit -i')",
+    };
+    return texts[obstacle] ? texts[obstacle] : "cannot be sampled";
+}
+
+static struct error *warn_of_obstacles(const struct collector *collector,
+                                       const struct engine_settings *settings, bool *ret_any)
+{
+    *ret_any = false;
+    for (enum obstacle obstacle = 0; obstacle < OBSTACLE_COUNT; obstacle++) {
+        const struct obstacle_tally *tally = &collector->obstacles[obstacle];
+        if (!tally->count)
+            continue;
+        *ret_any = true;
+        char others[48] = "";
+        if (tally->count > 1)
+            snprintf(others, sizeof(others), " (%u such processes)", tally->count);
+        const char *remedy =
+            obstacle == OBSTACLE_PRIVILEGED || (settings->perf_adopts && !settings->perf.kernel)
+                ? "Run with sudo to sample it"
+            : settings->perf.refusal ? perf_refusal_remedy(settings->perf.refusal)
+                                     : "Use --engine perf to sample it";
+        TRY(scribe_warn(collector->ledger.scribe, "%s %s, so its CPU time is [unsampled]%s. %s",
+                        tally->first_name, obstacle_text(obstacle), others, remedy));
+    }
+    return NULL;
+}
+
+static struct error *warn_of_truncation(const struct collector *collector)
+{
+    struct scribe *scribe = collector->ledger.scribe;
+    double all = (double)collector->samples, cut = (double)collector->ends[CHAIN_OUT_OF_STACK];
+    double stuck = (double)(collector->ends[CHAIN_NO_RULE] + collector->ends[CHAIN_UNMAPPED]);
+    if (cut > all * NOTABLE_TRUNCATED_SHARE && collector->cut_at_bytes)
+        TRY(scribe_warn(
+            scribe,
+            "%.1f%% of stacks are [truncated]: they go on beyond the %u KiB that were copied%s",
+            100 * cut / all, (collector->cut_at_bytes + 1023) / 1024,
+            collector->cut_at_bytes < MAX_STACK_BYTES
+                ? ", or on another stack. --engine timer copies 2 MiB, signal stacks too"
+                : ""));
+    if (stuck > all * NOTABLE_TRUNCATED_SHARE)
+        TRY(scribe_warn(
+            scribe,
+            "%.1f%% of stacks are [truncated]: they reach code that has no unwind information",
+            100 * stuck / all));
+    return NULL;
+}
+
+static struct error *warn_of_unsampled(const struct ledger *ledger, const struct engine *engine,
+                                       const struct engine_settings *settings)
+{
+    double share = (double)ledger->unsampled / (double)(ledger->sampled + ledger->unsampled + 1);
+    if (!ledger->measures_cpu || share < NOTABLE_UNSAMPLED_SHARE ||
+        ledger->unsampled < NOTABLE_UNSAMPLED_NS)
+        return NULL;
+    if (engine->kind == &perf_engine && !settings->perf.kernel)
+        return scribe_warn(
+            ledger->scribe,
+            "%.0f%% of CPU time is [unsampled]: this user may not sample the kernel. "
+            "Run with sudo to see that time",
+            100 * share);
+    return scribe_warn(
+        ledger->scribe,
+        "%.0f%% of CPU time is [unsampled]: the start and end of short processes and "
+        "threads, or code that the sampler could not interrupt",
+        100 * share);
+}
+
+struct error *advice_give(const struct collector *collector, const struct engine *engine,
+                          const struct engine_settings *settings, uint64_t lost_samples)
+{
+    bool explained;
+    TRY(warn_of_obstacles(collector, settings, &explained));
+    TRY(warn_of_truncation(collector));
+    if (lost_samples)
+        return scribe_warn(collector->ledger.scribe,
+                           "%" PRIu64
+                           " samples were lost, and count as [unsampled]: they came faster "
+                           "than they could be taken in. %s",
+                           lost_samples, settings->period ? "Raise -c" : "Lower -F");
+    return explained ? NULL : warn_of_unsampled(&collector->ledger, engine, settings);
+}

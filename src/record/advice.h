@@ -1,0 +1,10 @@
+/* The warnings that end a recording: what is missing from it, and how to get that. */
+#pragma once
+
+#include "record/collector.h"
+
+MUST_USE struct error *advice_give(const struct collector *collector, const struct engine *engine,
+                                   const struct engine_settings *settings, uint64_t lost_samples);
+
+/* Completes "PROGRAM ...". */
+const char *obstacle_text(enum obstacle obstacle);

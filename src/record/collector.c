@@ -1,0 +1,116 @@
+#include "record/collector.h"
+
+#include "base/clock.h"
+
+static struct error *take_sample(struct collector *collector, struct tracked_process *process,
+                                 const struct event *event)
+{
+    struct scribe_entry entry = {
+        .time_ns = event->time_ns,
+        .amount = ledger_sample_amount(&collector->ledger, process, event->amount),
+        .program = process->program,
+        .ticks = event->ticks,
+        .tid = event->tid,
+    };
+    copy_name(entry.thread_name, tracker_thread_name(&collector->tracker, process, event));
+    enum chain_end end;
+    TRY(tracker_unwind(&collector->tracker, process, &event->stack, &entry.stack, &end));
+    bool taken;
+    TRY(scribe_add(collector->ledger.scribe, &entry, &taken));
+    if (!taken) {
+        collector->lost_samples += event->ticks;
+        return NULL;
+    }
+    ledger_add_sample(&collector->ledger, process, entry.amount);
+    collector->samples += event->ticks;
+    collector->ends[end] += event->ticks;
+
+    struct engine *engine = collector->engine;
+    if (end == CHAIN_OUT_OF_STACK && event->stack.could_copy_more)
+        engine->kind->copy_more(engine);
+    else if (end == CHAIN_OUT_OF_STACK)
+        collector->cut_at_bytes = engine->kind->max_stack_bytes;
+    return NULL;
+}
+
+static struct error *note_obstacle(struct collector *collector,
+                                   const struct tracked_process *process, const struct event *event)
+{
+    /* An exec that was announced with an obstacle may have failed, or led to another. */
+    VEC_FOREACH (earlier, &collector->obstructed) {
+        if (earlier->pid == event->pid)
+            earlier->obstacle = OBSTACLE_NONE;
+    }
+    struct event noted = *event;
+    copy_name(noted.name, process->program.name);
+    TRY_ALLOC(!event->obstacle || vec_push(&collector->obstructed, noted));
+    return NULL;
+}
+
+static struct error *take(struct event_sink *sink, const struct event *event)
+{
+    struct collector *collector = (struct collector *)sink;
+    struct tracked_process *process;
+    TRY(tracker_apply(&collector->tracker, event, &process));
+    if (event->kind == EVENT_SAMPLE)
+        return take_sample(collector, process, event);
+    if (event->kind == EVENT_EXEC || event->kind == EVENT_OBSTACLE)
+        return note_obstacle(collector, process, event);
+    return ledger_apply(&collector->ledger, process, event);
+}
+
+struct error *collector_init(struct collector *collector)
+{
+    *collector = (struct collector){.sink.take = take, .ledger.tracker = &collector->tracker};
+    return tracker_init(&collector->tracker, true);
+}
+
+void collector_deinit(struct collector *collector)
+{
+    tracker_deinit(&collector->tracker);
+    vec_deinit(&collector->obstructed);
+}
+
+struct error *collector_drain(struct collector *collector, struct engine *engine, int64_t until_ns)
+{
+    collector->engine = engine;
+    return engine->kind->drain(engine, until_ns, &collector->sink);
+}
+
+static struct error *attach_process(struct collector *collector, struct engine *engine,
+                                    uint32_t pid, bool from_now)
+{
+    struct proc_status status;
+    if (!proc_read_status(pid, &status))
+        return NULL;
+    struct event event = {EVENT_ATTACH, monotonic_ns(), pid, pid, status.parent_pid};
+    copy_name(event.name, status.name);
+    if (!tracker_find(&collector->tracker, pid))
+        TRY(collector_take(collector, event));
+    TRY(engine->kind->attach(engine, pid, &collector->sink));
+    event.amount = from_now && collector->ledger.measures_cpu ? process_cpu_ns(pid) : 0;
+    return event.amount > 0 ? collector_take(collector, event) : NULL;
+}
+
+struct error *collector_attach(struct collector *collector, struct engine *engine, uint32_t pid,
+                               bool from_now)
+{
+    /* Children are listed before their parent is attached to: a later one inherits its events. */
+    CLEANUP(vec_deinit) id_list family = {0};
+    TRY(proc_list_children(pid, &family));
+    TRY(attach_process(collector, engine, pid, from_now));
+    for (size_t i = 0; i < family.count; i++) {
+        uint32_t member = family.items[i];
+        if (member == (uint32_t)getpid() || tracker_find(&collector->tracker, member))
+            continue;
+        TRY(proc_list_children(member, &family));
+        struct error *error = attach_process(collector, engine, member, from_now);
+        struct error *failure = error
+                                    ? scribe_warn(collector->ledger.scribe,
+                                                  "a descendant is not sampled: %s", error->message)
+                                    : NULL;
+        error_free(error);
+        TRY(failure);
+    }
+    return NULL;
+}

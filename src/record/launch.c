@@ -1,0 +1,104 @@
+#include "record/launch.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+
+static int check_program(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status))
+        return errno == ENOTDIR ? ENOENT : errno;
+    return S_ISDIR(status.st_mode) ? EISDIR : eaccess(path, X_OK) ? errno : 0;
+}
+
+struct error *launch_find(const char *command, char ret[PATH_MAX])
+{
+    if (strchr(command, '/')) {
+        int errnum =
+            snprintf(ret, PATH_MAX, "%s", command) < PATH_MAX ? check_program(ret) : ENAMETOOLONG;
+        return errnum ? error_errno(errnum, "cannot run %s", command) : NULL;
+    }
+    const char *folders = getenv("PATH");
+    int refusal = 0;
+    for (folders = folders ? folders : "/bin:/usr/bin"; *command; folders++) {
+        int length = (int)strcspn(folders, ":");
+        if (snprintf(ret, PATH_MAX, "%.*s/%s", length ? length : 1, length ? folders : ".",
+                     command) < PATH_MAX) {
+            int errnum = check_program(ret);
+            if (!errnum)
+                return NULL;
+            if (errnum == EACCES && !access(ret, F_OK))
+                refusal = errnum;
+        }
+        if (!*(folders += length))
+            break;
+    }
+    if (refusal)
+        return error_errno(refusal, "cannot run %s", command);
+    struct error *error =
+        *command && !check_program(command)
+            ? error_new("%s: command not found; did you mean ./%s?", command, command)
+            : error_new("%s: command not found", command);
+    if (error != &error_no_memory)
+        error->errnum = ENOENT;
+    return error;
+}
+
+static _Noreturn void run_child(int socket, const char *path, char *const *arguments,
+                                char *const *environment)
+{
+    char go;
+    if (TEMP_FAILURE_RETRY(read(socket, &go, 1)) == 1) {
+        /* Unlike execve(), this gives a script without a "#!" line to the shell. */
+        execvpe(path, arguments, environment);
+        int errnum = errno;
+        send(socket, &errnum, sizeof(errnum), MSG_NOSIGNAL);
+    }
+    _exit(EXIT_CANNOT_RUN);
+}
+
+struct error *launch_fork(const char *path, char *const *arguments, char *const *environment,
+                          struct launch *ret)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        return error_errno(errno, "cannot create a socket");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno(errno, "cannot start a process");
+    if (!pid) {
+        close(ours);
+        run_child(theirs, path, arguments, environment);
+    }
+    *ret = (struct launch){pid, steal_fd(&ours), path};
+    return NULL;
+}
+
+struct error *launch_exec(struct launch *launch)
+{
+    int errnum;
+    send(launch->socket, "", 1, MSG_NOSIGNAL);
+    if (TEMP_FAILURE_RETRY(read(launch->socket, &errnum, sizeof(errnum))) != sizeof(errnum)) {
+        close_cleanup(&launch->socket);
+        return NULL;
+    }
+    return errnum == ENOENT ? error_errno(errnum, "cannot run the interpreter of %s", launch->path)
+                            : error_errno(errnum, "cannot run %s", launch->path);
+}
+
+void launch_deinit(struct launch *launch)
+{
+    if (!launch->pid || launch->socket < 0)
+        return;
+    shutdown(launch->socket, SHUT_RDWR);
+    close_cleanup(&launch->socket);
+    TEMP_FAILURE_RETRY(waitpid((pid_t)launch->pid, NULL, 0));
+    launch->pid = 0;
+}

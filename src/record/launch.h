@@ -1,0 +1,35 @@
+/* Starts the profiled command, in two steps so that an engine can get ready in between. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* A shell's statuses for a command that cannot be run, and for one that is not there. */
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+/* Searches PATH as execvp() does. The error's errno is ENOENT if there is no such command. */
+MUST_USE struct error *launch_find(const char *command, char ret[PATH_MAX]);
+
+struct launch {
+    /* 0 before the fork, and once the child has been waited for. */
+    uint32_t pid;
+    /* Private: the child waits on it, and answers on it if its exec fails. */
+    int socket;
+    const char *path;
+};
+
+/* Forks a child that waits. It has our signal settings and limits as they are now. `path` must
+ * outlive `ret`. */
+MUST_USE struct error *launch_fork(const char *path, char *const *arguments,
+                                   char *const *environment, struct launch *ret);
+
+/* Lets the child run the program. Errors are as of launch_find(). */
+MUST_USE struct error *launch_exec(struct launch *launch);
+
+/* Ends a child that is still waiting; one that runs the program is left alone. */
+void launch_deinit(struct launch *launch);

@@ -1,0 +1,107 @@
+#include "record/ledger.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+#include "os/proc.h"
+
+static void charge(struct tracked_process *process, int64_t amount)
+{
+    process->account.own += amount;
+    for (; process; process = process->parent)
+        process->account.tree += amount;
+}
+
+/* The timer's sample at the end of a very long system call stands for all of it, and a look may
+ * have written some of that off already. */
+int64_t ledger_sample_amount(const struct ledger *ledger, struct tracked_process *process,
+                             int64_t amount)
+{
+    int64_t written_off = process->account.written_off;
+    process->account.written_off = 0;
+    if (!ledger->measures_cpu || amount < ledger->interval_ns + 100 * NS_PER_MS)
+        return amount;
+    return MAX(amount - written_off, ledger->interval_ns);
+}
+
+void ledger_add_sample(struct ledger *ledger, struct tracked_process *process, int64_t amount)
+{
+    ledger->sampled += amount;
+    charge(process, amount);
+}
+
+struct error *ledger_add_unsampled(struct ledger *ledger, struct tracked_process *process,
+                                   int64_t time_ns, int64_t amount)
+{
+    if (amount <= 0)
+        return NULL;
+    ledger->unsampled += amount;
+    charge(process, amount);
+    bool taken;
+    return scribe_add(ledger->scribe, &(struct scribe_entry){time_ns, amount, process->program},
+                      &taken);
+}
+
+struct error *ledger_apply(struct ledger *ledger, struct tracked_process *process,
+                           const struct event *event)
+{
+    struct account *account = &process->account;
+    int64_t time_ns = event->time_ns;
+    switch (event->kind) {
+    case EVENT_ATTACH:
+        account->own = account->ended_threads = account->clock = event->amount;
+        return NULL;
+    case EVENT_USED:
+        return ledger_add_unsampled(ledger, process, time_ns, event->amount - account->own);
+    case EVENT_THREAD_USED:
+        account->ended_threads += event->amount;
+        return ledger_add_unsampled(ledger, process, time_ns,
+                                    account->ended_threads - account->own);
+    case EVENT_REAPED:
+        if (!ledger->measures_cpu)
+            return NULL;
+        TRY(ledger_add_unsampled(ledger, process, time_ns, event->amount - account->tree));
+        tracker_forget(ledger->tracker, process);
+        return NULL;
+    default:
+        return NULL;
+    }
+}
+
+/* A running thread's latest time is about to be covered by its next sample. So only a deficit that
+ * has lasted for two looks is written off, less that much for each thread. */
+static int64_t lasting_deficit(const struct ledger *ledger, struct tracked_process *process)
+{
+    struct account *account = &process->account;
+    int64_t deficit = account->clock - account->own, lasting = MIN(deficit, account->deficit);
+    int64_t slack = 2 * ledger->interval_ns;
+    lasting = lasting > slack ? lasting - slack * proc_count_threads(process->program.pid) : 0;
+    lasting = MAX(lasting, 0);
+    account->deficit = deficit - lasting;
+    account->written_off += lasting;
+    return lasting;
+}
+
+struct error *ledger_look(struct ledger *ledger, int64_t time_ns, bool final)
+{
+    for (size_t i = ledger->tracker->processes.count; i-- > 0;) {
+        struct tracked_process *process = ledger->tracker->processes.items[i];
+        struct account *account = &process->account;
+        int64_t clock = process_cpu_ns(process->program.pid);
+        bool gone = clock < account->clock;
+        if (!gone) {
+            ledger->cpu_seen_ns += clock - account->clock;
+            account->clock = clock;
+        }
+        /* Whoever has waited for it may be just about to say so. */
+        bool forget = gone && account->missing;
+        account->missing = gone;
+        if (ledger->measures_cpu)
+            TRY(ledger_add_unsampled(ledger, process, time_ns,
+                                     final || forget ? account->clock - account->own
+                                     : gone          ? 0
+                                                     : lasting_deficit(ledger, process)));
+        if (forget && !final)
+            tracker_forget(ledger->tracker, process);
+    }
+    return NULL;
+}

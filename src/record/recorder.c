@@ -1,0 +1,340 @@
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "record/advice.h"
+#include "record/choice.h"
+#include "record/description.h"
+#include "record/launch.h"
+#include "record/recording_file.h"
+
+#define LOOK_INTERVAL_NS (250 * NS_PER_MS)
+/* Descendants that outlive the command are followed until they use less than this for that long. */
+#define IDLE_CPU_NS (20 * NS_PER_MS)
+#define IDLE_WINDOW_NS (2 * NS_PER_SECOND)
+
+struct recorder {
+    const struct recorder_options *options;
+    struct recorder_state *state;
+    struct perf_event_choice event;
+    struct engine_settings settings;
+    /* The adopter is `perf`, for the processes that the timer cannot sample. */
+    struct engine *engine, *adopter;
+    char program[PATH_MAX];
+    enum obstacle obstacle;
+    struct launch launch;
+    /* The processes that were asked for: the command's, or those attached to. */
+    id_list roots;
+    struct recording_file file;
+    struct scribe *scribe;
+    struct collector collector;
+    int64_t start_ns, drained_ns, looked_ns;
+    uint64_t lost_samples;
+    /* When the processes were last seen busy, and the ledger's figure then. */
+    int64_t busy_ns, busy_cpu_ns;
+};
+
+int shell_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static struct error *blame_command(struct recorder *recorder, struct error *error)
+{
+    if (error && error != &error_no_memory)
+        recorder->state->exit_status = error->errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    return error;
+}
+
+static struct error *find_targets(struct recorder *recorder)
+{
+    const struct recorder_options *options = recorder->options;
+    if (options->command)
+        return blame_command(recorder, launch_find(options->command[0], recorder->program));
+    VEC_FOREACH (pid, &options->pids) {
+        struct proc_status status;
+        if (!proc_read_status(*pid, &status))
+            return error_new("cannot attach to %u: there is no such process", *pid);
+        if (status.zombie)
+            return error_new("cannot attach to %u: the process has ended", *pid);
+        TRY_ALLOC(vec_push(&recorder->roots, status.pid));
+    }
+    return NULL;
+}
+
+static struct error *fork_command(struct recorder *recorder)
+{
+    struct engine *engine = recorder->engine;
+    AUTO_FREE char **environment = NULL;
+    if (engine->kind->environment && program_gets_library(recorder->obstacle, false))
+        TRY(engine->kind->environment(engine, &environment));
+    /* Orphans then come to us, with what they have used. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    TRY(launch_fork(recorder->program, recorder->options->command,
+                    environment ? environment : environ, &recorder->launch));
+    TRY_ALLOC(vec_push(&recorder->roots, recorder->launch.pid));
+    return NULL;
+}
+
+struct error *recorder_create(const struct recorder_options *options, struct recorder_state *state,
+                              struct recorder **ret)
+{
+    *state = (struct recorder_state){0};
+    AUTO(recorder_destroy) struct recorder *recorder = calloc(1, sizeof(*recorder));
+    TRY_ALLOC(recorder);
+    recorder->options = options;
+    recorder->state = state;
+    recorder->settings = (struct engine_settings){
+        .frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY,
+        .event = options->event ? &recorder->event : NULL,
+        .period = options->period,
+        .wakeups = epoll_create1(EPOLL_CLOEXEC),
+    };
+    if (recorder->settings.wakeups < 0)
+        return error_errno(errno, "cannot create an epoll set");
+    if (options->event)
+        TRY(perf_event_parse(options->event, &recorder->event));
+    TRY(find_targets(recorder));
+    TRY(collector_init(&recorder->collector));
+    TRY(engine_choose(options->engine ? options->engine : "auto",
+                      options->command ? recorder->program : NULL, &recorder->settings,
+                      &recorder->engine, &recorder->obstacle));
+    if (options->command)
+        TRY(fork_command(recorder));
+    *ret = STEAL(recorder);
+    return NULL;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    launch_deinit(&recorder->launch);
+    engine_destroy(recorder->engine);
+    engine_destroy(recorder->adopter);
+    scribe_destroy(recorder->scribe);
+    collector_deinit(&recorder->collector);
+    recording_file_deinit(&recorder->file);
+    close_cleanup(&recorder->settings.wakeups);
+    vec_deinit(&recorder->roots);
+    free(recorder);
+}
+
+static struct error *begin_file(struct recorder *recorder)
+{
+    const struct engine_settings *settings = &recorder->settings;
+    CLEANUP(run_info_deinit) struct run_info description = {0};
+    TRY(describe_recording(recorder->options->command, &recorder->roots, recorder->engine, settings,
+                           &description));
+    TRY(recording_file_create(recorder->options->path, &recorder->file));
+    recorder->start_ns = recorder->drained_ns = recorder->looked_ns = monotonic_ns();
+    struct scribe_settings scribe = {
+        .fd = recorder->file.fd,
+        .file_name = recorder->options->path,
+        .start_ns = recorder->start_ns,
+        .event = settings->event ? settings->event->name : NULL,
+        .event_in_nanoseconds = settings->event && settings->event->counts_nanoseconds,
+        .description = &description,
+    };
+    TRY(scribe_create(&scribe, &recorder->scribe));
+    struct ledger *ledger = &recorder->collector.ledger;
+    ledger->scribe = recorder->scribe;
+    ledger->measures_cpu = !settings->event;
+    ledger->interval_ns = recorder->engine->interval_ns;
+    return NULL;
+}
+
+static struct error *run_command(struct recorder *recorder)
+{
+    uint32_t pid = recorder->launch.pid;
+    if (recorder->engine->kind->launch)
+        TRY(recorder->engine->kind->launch(recorder->engine, pid));
+    TRY(blame_command(recorder, launch_exec(&recorder->launch)));
+    recorder->state->command_pid = pid;
+    struct event event = {EVENT_EXEC, recorder->start_ns, pid, pid, .obstacle = recorder->obstacle};
+    copy_name(event.name, path_base(recorder->program));
+    return collector_take(&recorder->collector, event);
+}
+
+static struct error *attach(struct recorder *recorder)
+{
+    VEC_FOREACH (pid, &recorder->roots) {
+        struct error *error =
+            tracker_find(&recorder->collector.tracker, *pid)
+                ? NULL
+                : collector_attach(&recorder->collector, recorder->engine, *pid, true);
+        if (error)
+            return error_wrap(error, "cannot attach to %u", *pid);
+    }
+    return NULL;
+}
+
+struct error *recorder_start(struct recorder *recorder)
+{
+    /* perf takes a descriptor for each thread and CPU. */
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    TRY(begin_file(recorder));
+    TRY(recorder->options->command ? run_command(recorder) : attach(recorder));
+    tracker_set_root(&recorder->collector.tracker, recorder->roots.items[0]);
+    return recording_file_publish(&recorder->file);
+}
+
+int recorder_descriptor(const struct recorder *recorder)
+{
+    return recorder->settings.wakeups;
+}
+
+static bool adopt(struct recorder *recorder, const struct event *obstructed)
+{
+    if (!recorder->settings.perf_adopts || recorder->engine->kind == &perf_engine ||
+        obstructed->obstacle == OBSTACLE_NO_TIMER)
+        return false;
+    struct error *error =
+        recorder->adopter ? NULL : perf_engine.create(&recorder->settings, &recorder->adopter);
+    if (!error)
+        error = collector_attach(&recorder->collector, recorder->adopter, obstructed->pid, false);
+    error_free(error);
+    return !error;
+}
+
+static struct error *drain(struct recorder *recorder)
+{
+    struct collector *collector = &recorder->collector;
+    recorder->drained_ns = monotonic_ns();
+    /* The adopter's samples come before the timer's word that their process has ended. */
+    if (recorder->adopter)
+        TRY(collector_drain(collector, recorder->adopter, recorder->drained_ns));
+    TRY(collector_drain(collector, recorder->engine, recorder->drained_ns));
+    VEC_FOREACH (event, &collector->obstructed) {
+        struct obstacle_tally *tally = &collector->obstacles[event->obstacle];
+        if (event->obstacle && !adopt(recorder, event) && !tally->count++)
+            copy_name(tally->first_name, event->name);
+    }
+    collector->obstructed.count = 0;
+    recorder->state->samples = collector->samples;
+    recorder->state->elapsed_ns = recorder->drained_ns - recorder->start_ns;
+    return NULL;
+}
+
+static int64_t usage_ns(const struct rusage *usage)
+{
+    return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * NS_PER_SECOND +
+           (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * NS_PER_US;
+}
+
+/* Children are waited for before the drain and accounted for after it, behind their last samples.
+ */
+static struct error *reap_and_drain(struct recorder *recorder, bool *ret_any_left)
+{
+    CLEANUP(vec_deinit) VEC(struct event) reaped = {0};
+    struct rusage usage;
+    int status;
+    pid_t pid;
+    while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+        if ((uint32_t)pid == recorder->state->command_pid) {
+            recorder->state->command_pid = 0;
+            recorder->state->exit_status = shell_status(status);
+            recorder->busy_ns = monotonic_ns();
+        }
+        TRY_ALLOC(vec_push(&reaped, (struct event){EVENT_REAPED, monotonic_ns(), pid, pid,
+                                                   .amount = usage_ns(&usage)}));
+    }
+    *ret_any_left = !pid;
+    TRY(drain(recorder));
+    VEC_FOREACH (event, &reaped)
+        TRY(collector_take(&recorder->collector, *event));
+    return NULL;
+}
+
+static bool any_root_runs(const struct recorder *recorder)
+{
+    VEC_FOREACH (pid, &recorder->roots) {
+        struct proc_status status;
+        if (proc_read_status(*pid, &status) && !status.zombie)
+            return true;
+    }
+    return false;
+}
+
+static struct engine_totals count_losses(struct recorder *recorder, bool final)
+{
+    struct engine_totals totals = recorder->engine->kind->totals(recorder->engine, final);
+    recorder->lost_samples = totals.lost_samples + recorder->collector.lost_samples;
+    if (recorder->adopter)
+        recorder->lost_samples += perf_engine.totals(recorder->adopter, final).lost_samples;
+    return totals;
+}
+
+struct error *recorder_step(struct recorder *recorder)
+{
+    struct recorder_state *state = recorder->state;
+    struct ledger *ledger = &recorder->collector.ledger;
+    bool launched = recorder->options->command, any_left = true;
+    TRY(launched ? reap_and_drain(recorder, &any_left) : drain(recorder));
+    int64_t now = recorder->drained_ns;
+    if (now - recorder->looked_ns >= LOOK_INTERVAL_NS) {
+        recorder->looked_ns = now;
+        TRY(ledger_look(ledger, now, false));
+        any_left = launched ? any_left : any_root_runs(recorder);
+    }
+    int64_t cpu_ns =
+        ledger->cpu_seen_ns + (ledger->measures_cpu ? ledger->sampled + ledger->unsampled : 0);
+    if (cpu_ns - recorder->busy_cpu_ns > IDLE_CPU_NS) {
+        recorder->busy_cpu_ns = cpu_ns;
+        recorder->busy_ns = now;
+    }
+
+    if (!any_left)
+        state->phase = RECORDER_ALL_ENDED;
+    else if (recorder->options->duration_ns && state->elapsed_ns >= recorder->options->duration_ns)
+        state->phase = RECORDER_TIME_UP;
+    else if (launched && !state->command_pid)
+        state->phase =
+            now - recorder->busy_ns < IDLE_WINDOW_NS ? RECORDER_FOLLOWING : RECORDER_REST_IDLE;
+    count_losses(recorder, false);
+    return scribe_advance(recorder->scribe, now, recorder->lost_samples);
+}
+
+struct error *recorder_stop(struct recorder *recorder)
+{
+    struct collector *collector = &recorder->collector;
+    struct ledger *ledger = &collector->ledger;
+    recorder->engine->kind->stop(recorder->engine);
+    if (recorder->adopter)
+        perf_engine.stop(recorder->adopter);
+    TRY(drain(recorder));
+    TRY(ledger_look(ledger, recorder->drained_ns, true));
+    /* Where no wait4() gives the total, the engine's own count does. */
+    struct engine_totals totals = count_losses(recorder, true);
+    if (collector->tracker.root && !(recorder->options->command && ledger->measures_cpu))
+        TRY(ledger_add_unsampled(ledger, collector->tracker.root, recorder->drained_ns,
+                                 totals.counted - ledger->sampled - ledger->unsampled));
+
+    TRY(advice_give(collector, recorder->engine, &recorder->settings, recorder->lost_samples));
+    char status[16];
+    snprintf(status, sizeof(status), "%d", recorder->state->exit_status);
+    if (recorder->options->command && !recorder->state->command_pid)
+        TRY(scribe_set_fact(recorder->scribe, FACT_EXIT_STATUS, status));
+    TRY(scribe_advance(recorder->scribe, recorder->drained_ns, recorder->lost_samples));
+    scribe_close(recorder->scribe);
+    return NULL;
+}
+
+struct error *recorder_finish(struct recorder *recorder, bool hurry, bool *ret_done,
+                              const char **ret_busy_with)
+{
+    struct namer *namer = scribe_namer(recorder->scribe);
+    if (hurry)
+        namer_cancel_downloads(namer);
+    *ret_done = scribe_wait(recorder->scribe, 200 * NS_PER_MS);
+    *ret_busy_with = namer_busy_with(namer);
+    return scribe_advance(recorder->scribe, recorder->drained_ns, recorder->lost_samples);
+}

@@ -1,0 +1,80 @@
+/* One recording, from the choice of an engine to a finished file. It takes over no signal, and the
+ * caller drives it. For a launch, the calling process becomes a subreaper and waits for all its
+ * ordinary children. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "os/proc.h"
+
+enum {
+    DEFAULT_FREQUENCY = 999,
+    /* The kernel's own limit for a software clock. */
+    MAX_FREQUENCY = 100000,
+};
+
+struct recorder_options {
+    const char *path;
+    /* NULL is "auto". */
+    const char *engine;
+    /* NULL is CPU time. */
+    const char *event;
+    /* Each 0 if not given. */
+    uint64_t frequency, period;
+    int64_t duration_ns;
+    /* A command with a NULL after its arguments, or else processes to attach to. */
+    char *const *command;
+    id_list pids;
+};
+
+enum recorder_phase {
+    RECORDER_RUNNING,
+    /* The command has ended, and descendants of it are still at work. */
+    RECORDER_FOLLOWING,
+    /* These three ask for recorder_stop(). */
+    RECORDER_ALL_ENDED,
+    RECORDER_REST_IDLE,
+    RECORDER_TIME_UP,
+};
+
+struct recorder_state {
+    enum recorder_phase phase;
+    uint64_t samples;
+    int64_t elapsed_ns;
+    /* 0 for an attach, and once the command has ended. */
+    uint32_t command_pid;
+    /* As a shell gives it, if the command has ended or could not be run. */
+    int exit_status;
+};
+
+struct recorder;
+
+/* Chooses the engine and forks the command, which waits with our signal settings and limits as they
+ * are now. `options` and `state`, which is kept up to date, must outlive the recorder. */
+MUST_USE struct error *recorder_create(const struct recorder_options *options,
+                                       struct recorder_state *state, struct recorder **ret);
+/* The command, if it is still running, runs on. */
+void recorder_destroy(struct recorder *recorder);
+DEFINE_CLEANUP(struct recorder *, recorder_destroy)
+
+/* Creates the file, and lets the command run or attaches. */
+MUST_USE struct error *recorder_start(struct recorder *recorder);
+
+/* Becomes readable when recorder_step() is needed before it is due. */
+int recorder_descriptor(const struct recorder *recorder);
+enum {
+    RECORDER_STEP_MS = 25
+};
+
+/* Takes in what has happened. Call it at least each RECORDER_STEP_MS, and after SIGCHLD. */
+MUST_USE struct error *recorder_step(struct recorder *recorder);
+
+/* Stops sampling and settles the accounts. */
+MUST_USE struct error *recorder_stop(struct recorder *recorder);
+
+/* After recorder_stop(), waits a moment for the file to be complete. Until it is, `*ret_busy_with`
+ * may name the file whose debug information is being loaded. `hurry` gives up any download. */
+MUST_USE struct error *recorder_finish(struct recorder *recorder, bool hurry, bool *ret_done,
+                                       const char **ret_busy_with);
+
+/* A wait status as a shell gives it. */
+int shell_status(int wait_status);

@@ -1,0 +1,67 @@
+/* An engine takes samples in the profiled processes and hands them over as events. Each is one file
+ * that defines a struct engine_kind. Not thread-safe. */
+#pragma once
+
+#include "os/perf_event.h"
+#include "track/event.h"
+
+struct engine_settings {
+    /* Samples a second; of CPU time, unless there is an `event`. */
+    uint64_t frequency;
+    /* NULL for CPU time. With a `period`, that replaces the frequency. */
+    const struct perf_event_choice *event;
+    uint64_t period;
+    struct perf_access perf;
+    /* `perf` will be attached to the processes that the timer cannot sample. */
+    bool perf_adopts;
+    /* An epoll set, for the descriptors that ask for a drain before it is due. */
+    int wakeups;
+};
+
+/* The first member of each engine's own struct. */
+struct engine {
+    const struct engine_kind *kind;
+    /* The CPU time between samples that it can really keep to. */
+    int64_t interval_ns;
+};
+
+struct engine_totals {
+    uint64_t lost_samples;
+    /* All that was counted, whether sampled or not; 0 if the engine does not know. */
+    int64_t counted;
+};
+
+struct engine_kind {
+    const char *name;
+    /* The most stack that one sample copies. */
+    uint32_t max_stack_bytes;
+
+    /* `settings` must outlive the engine. */
+    struct error *(*create)(const struct engine_settings *settings, struct engine **ret);
+    void (*destroy)(struct engine *engine);
+
+    /* The environment for the program that is launched, in one allocation. Optional. */
+    struct error *(*environment)(struct engine *engine, char ***ret);
+    /* Follows a child, and all its descendants, from its exec on. Optional. */
+    struct error *(*launch)(struct engine *engine, uint32_t pid);
+    /* Follows a running process, and descendants yet to come. Optional. */
+    struct error *(*attach)(struct engine *engine, uint32_t pid, struct event_sink *sink);
+    /* A sample's stack was cut where `could_copy_more`. Optional. */
+    void (*copy_more)(struct engine *engine);
+
+    /* Hands over every event up to `until_ns`, a time read before the call. */
+    struct error *(*drain)(struct engine *engine, int64_t until_ns, struct event_sink *sink);
+    /* Takes no more samples; a last drain may follow. */
+    void (*stop)(struct engine *engine);
+    /* The `final` figures are exact, but may cost the profiled threads an interrupt. */
+    struct engine_totals (*totals)(struct engine *engine, bool final);
+};
+
+extern const struct engine_kind timer_engine, perf_engine;
+
+static inline void engine_destroy(struct engine *engine)
+{
+    if (engine)
+        engine->kind->destroy(engine);
+}
+DEFINE_CLEANUP(struct engine *, engine_destroy)

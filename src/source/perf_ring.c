@@ -1,0 +1,131 @@
+#include "source/perf_ring.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "os/perf_event.h"
+#include "track/perf_record.h"
+
+enum {
+    /* Every sample takes this much of a ring, however little stack it has. */
+    MAX_RECORD_BYTES = 64 << 10,
+    MIN_RING_BYTES = 2 * MAX_RECORD_BYTES,
+    MAX_RING_BYTES = 8 << 20,
+    /* With many CPUs each gets less, but not less than any user may lock. */
+    ALL_RINGS_BYTES = 32 << 20,
+    FREE_RING_BYTES = 512 << 10,
+};
+
+static size_t mapping_bytes(const struct perf_rings *rings)
+{
+    return sysconf(_SC_PAGESIZE) + rings->data_bytes;
+}
+
+void perf_rings_deinit(struct perf_rings *rings)
+{
+    VEC_FOREACH (ring, &rings->rings) {
+        if (ring->page)
+            munmap(ring->page, mapping_bytes(rings));
+        close(ring->fd);
+        free(ring->unwrapped);
+    }
+    vec_deinit(&rings->rings);
+}
+
+static struct error *open_ring(struct perf_rings *rings, int cpu, int wakeups, bool *ret_too_large)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .watermark = 1,
+        .wakeup_watermark = rings->data_bytes / 4,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+    TRY_ALLOC(vec_reserve(&rings->rings, rings->rings.count + 1));
+    int fd = perf_event_open(&attr, 0, cpu);
+    if (fd < 0)
+        return errno == ENODEV ? NULL
+                               : error_errno(errno, "cannot open a perf event on CPU %d", cpu);
+    struct perf_ring *ring = &rings->rings.items[rings->rings.count++];
+    *ring = (struct perf_ring){cpu, fd};
+
+    void *page = mmap(NULL, mapping_bytes(rings), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    *ret_too_large = page == MAP_FAILED;
+    if (page == MAP_FAILED)
+        return NULL;
+    ring->page = page;
+    if (epoll_ctl(wakeups, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}))
+        return error_errno(errno, "cannot watch a perf ring");
+    return NULL;
+}
+
+struct error *perf_rings_open(struct perf_rings *rings, int wakeups)
+{
+    long cpus = sysconf(_SC_NPROCESSORS_CONF);
+    size_t bytes = MAX_RING_BYTES;
+    while (bytes > FREE_RING_BYTES && bytes * cpus > ALL_RINGS_BYTES)
+        bytes /= 2;
+    for (; bytes >= MIN_RING_BYTES; bytes /= 2) {
+        rings->data_bytes = bytes;
+        bool too_large = false;
+        for (int cpu = 0; cpu < cpus && !too_large; cpu++)
+            TRY(open_ring(rings, cpu, wakeups, &too_large));
+        if (!too_large)
+            return NULL;
+        perf_rings_deinit(rings);
+    }
+    return error_new(
+        "cannot lock %d KiB for each CPU. Raise 'ulimit -l' or kernel.perf_event_mlock_kb",
+        MIN_RING_BYTES >> 10);
+}
+
+static struct error *collect_ring(struct perf_rings *rings, uint32_t index,
+                                  const struct perf_event_attr *attr, int64_t until_ns,
+                                  pending_records *ret)
+{
+    struct perf_ring *ring = &rings->rings.items[index];
+    const char *data = (const char *)ring->page + ring->page->data_offset;
+    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    while (ring->collected < head) {
+        size_t offset = ring->collected % rings->data_bytes, room = rings->data_bytes - offset;
+        const void *bytes = data + offset;
+        size_t size = ((const struct perf_event_header *)bytes)->size;
+        if (size < sizeof(struct perf_event_header))
+            return error_new("the kernel has written a damaged perf record");
+        if (size > room) {
+            TRY_ALLOC(ring->unwrapped || (ring->unwrapped = malloc(MAX_RECORD_BYTES)));
+            memcpy(ring->unwrapped, bytes, room);
+            memcpy((char *)ring->unwrapped + room, data, size - room);
+            bytes = ring->unwrapped;
+        }
+        int64_t time_ns;
+        uint64_t id;
+        perf_record_peek(attr, bytes, size, &time_ns, &id);
+        if (!record_is_due(time_ns, until_ns))
+            break;
+        TRY_ALLOC(pending_add(ret, time_ns, index, bytes, size));
+        ring->collected += size;
+    }
+    return NULL;
+}
+
+struct error *perf_rings_collect(struct perf_rings *rings, const struct perf_event_attr *attr,
+                                 int64_t until_ns, pending_records *ret)
+{
+    ret->count = 0;
+    for (uint32_t index = 0; index < rings->rings.count; index++)
+        TRY(collect_ring(rings, index, attr, until_ns, ret));
+    pending_sort(ret);
+    return NULL;
+}
+
+void perf_rings_release(struct perf_rings *rings)
+{
+    VEC_FOREACH (ring, &rings->rings)
+        __atomic_store_n(&ring->page->data_tail, ring->collected, __ATOMIC_RELEASE);
+}

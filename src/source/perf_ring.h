@@ -1,0 +1,34 @@
+/* A ring for each CPU, into which any number of perf events write. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+#include "source/order.h"
+
+struct perf_ring {
+    int cpu;
+    /* An event of our own that counts nothing, so that the ring outlives any profiled thread. */
+    int fd;
+    struct perf_event_mmap_page *page;
+    /* How far perf_rings_collect() has read. */
+    uint64_t collected;
+    /* The one record that may straddle the ring's end. */
+    void *unwrapped;
+};
+
+/* A zeroed one is empty. */
+struct perf_rings {
+    VEC(struct perf_ring) rings;
+    size_t data_bytes;
+};
+
+/* As large as this user may lock. `wakeups` is an epoll set. */
+MUST_USE struct error *perf_rings_open(struct perf_rings *rings, int wakeups);
+void perf_rings_deinit(struct perf_rings *rings);
+
+/* Refills `ret`, in order of time. The records stay valid until perf_rings_release(). */
+MUST_USE struct error *perf_rings_collect(struct perf_rings *rings,
+                                          const struct perf_event_attr *attr, int64_t until_ns,
+                                          pending_records *ret);
+void perf_rings_release(struct perf_rings *rings);

@@ -1,0 +1,120 @@
+#include "source/timer_record.h"
+
+#include "base/macros.h"
+
+/* No process has used more; a larger figure would overflow the sums. */
+#define MAX_CPU_NS (INT64_C(1) << 56)
+
+enum {
+    PAGE_BYTES = 4096
+};
+
+/* Ticks that fall within one long system call raise a single signal at its end. */
+static uint32_t count_ticks(int64_t cpu_ns, struct timer_pace pace)
+{
+    if (cpu_ns < pace.interval_ns + pace.tick_ns / 2 +
+                     (pace.interval_ns > pace.tick_ns ? pace.tick_ns / 2 : 0))
+        return 1;
+    return MIN((cpu_ns + pace.interval_ns / 2) / pace.interval_ns, UINT32_MAX);
+}
+
+static struct error *deliver_sample(struct cursor bytes, struct event *event,
+                                    struct timer_pace pace, struct event_sink *sink)
+{
+    struct sample_record record;
+    cursor_copy(&bytes, sizeof(record), &record);
+    event->kind = EVENT_SAMPLE;
+    event->amount = record.cpu_ns;
+    copy_name(event->name, record.thread_name);
+    event->stack.could_copy_more = record.end_unknown;
+    event->stack.snapshot.registers = record.registers;
+    for (size_t i = 0; i < ARRAY_SIZE(record.extents); i++)
+        event->stack.snapshot.stacks[i] =
+            (struct stack_copy){record.extents[i].address, record.extents[i].size,
+                                cursor_bytes(&bytes, record.extents[i].size)};
+    if (bytes.failed || record.cpu_ns < 0 || record.cpu_ns > MAX_CPU_NS)
+        return NULL;
+    event->ticks = count_ticks(record.cpu_ns, pace);
+    return sink->take(sink, event);
+}
+
+/* The file's own program headers, which lie in its head, say where its code is. */
+static struct error *deliver_module(struct cursor bytes, struct event *event,
+                                    struct event_sink *sink)
+{
+    struct module_record record;
+    char path[MODULE_PATH_BYTES] = "";
+    cursor_copy(&bytes, sizeof(record), &record);
+    cursor_copy(&bytes, MIN(cursor_left(&bytes), sizeof(path) - 1), path);
+    Elf64_Ehdr header;
+    memcpy(&header, record.head, sizeof(header));
+    if (bytes.failed || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    if (record.first) {
+        event->kind = EVENT_UNMAP_ALL;
+        TRY(sink->take(sink, event));
+    }
+
+    struct cursor segments = cursor_over(record.head, sizeof(record.head));
+    cursor_bytes(&segments, header.e_phoff);
+    for (unsigned i = 0; i < header.e_phnum && !segments.failed; i++) {
+        Elf64_Phdr segment;
+        cursor_copy(&segments, sizeof(segment), &segment);
+        if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
+            continue;
+        uint64_t start = record.bias + segment.p_vaddr, lead = start % PAGE_BYTES;
+        event->kind = EVENT_MAP;
+        event->file = (struct mapped_file){start - lead,
+                                           ALIGN_UP(start + segment.p_memsz, PAGE_BYTES),
+                                           segment.p_offset - lead,
+                                           path,
+                                           .head = record.head,
+                                           .head_size = sizeof(record.head)};
+        TRY(sink->take(sink, event));
+    }
+    return NULL;
+}
+
+static struct error *deliver_process(struct cursor bytes, enum event_kind kind, struct event *event,
+                                     struct event_sink *sink)
+{
+    struct process_record record;
+    cursor_copy(&bytes, sizeof(record), &record);
+    if (bytes.failed || record.obstacle >= OBSTACLE_COUNT || record.cpu_ns < 0 ||
+        record.cpu_ns > MAX_CPU_NS)
+        return NULL;
+    event->kind = kind;
+    event->tid = event->pid;
+    event->parent_pid = record.parent_pid;
+    event->obstacle = record.obstacle;
+    event->amount = record.cpu_ns;
+    copy_name(event->name, record.name);
+    return sink->take(sink, event);
+}
+
+struct error *timer_record_deliver(const void *bytes, size_t size, int64_t time_ns,
+                                   struct timer_pace pace, struct event_sink *sink)
+{
+    static const enum event_kind process_events[] = {
+        [RECORD_FORK] = EVENT_FORK,         [RECORD_EXEC] = EVENT_EXEC,
+        [RECORD_OBSTACLE] = EVENT_OBSTACLE, [RECORD_CPU] = EVENT_USED,
+        [RECORD_REAPED] = EVENT_REAPED,
+    };
+    struct cursor record = cursor_over(bytes, size), start = record;
+    struct record_header header;
+    cursor_copy(&start, sizeof(header), &header);
+    struct event event;
+    memset(&event, 0, sizeof(event));
+    event.time_ns = time_ns;
+    event.pid = header.pid;
+    event.tid = header.tid;
+    if (!header.pid || header.pid > INT32_MAX)
+        return NULL;
+    if (header.kind == RECORD_SAMPLE)
+        return deliver_sample(record, &event, pace, sink);
+    if (header.kind == RECORD_MODULE)
+        return deliver_module(record, &event, sink);
+    if (header.kind < ARRAY_SIZE(process_events) && process_events[header.kind])
+        return deliver_process(record, process_events[header.kind], &event, sink);
+    return NULL;
+}

@@ -1,0 +1,62 @@
+#include "symbol/kernel_symbols.h"
+
+#include "base/text.h"
+#include "os/proc.h"
+
+/* The list gives no sizes. An address further than this from its symbol is in unlisted code. */
+enum {
+    MAX_FUNCTION_BYTES = 128 << 10
+};
+
+/* strtoull() would take a third of the time of loading. */
+static uint64_t parse_hex(char **text)
+{
+    uint64_t value = 0;
+    for (; **text > ' '; ++*text)
+        value = value << 4 | ((**text & 0xf) + (**text > '9' ? 9 : 0));
+    return value;
+}
+
+static bool ends_code(const char *name)
+{
+    return *name == '_' && (!strcmp(name, "_etext") || !strcmp(name, "_einittext"));
+}
+
+struct error *kernel_symbols_load(struct kernel_symbols *kernel)
+{
+    struct error *error = read_whole_file("/proc/kallsyms", &kernel->text);
+    if (error == &error_no_memory)
+        return error;
+    char *rest = error ? NULL : kernel->text.data;
+    error_free(error);
+
+    /* "address type name[\t[module]]", in order but for the modules. */
+    size_t in_order = 0;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct kernel_symbol symbol = {parse_hex(&line)};
+        if (!symbol.start || strnlen(line, 4) < 4 || starts_with(line + 3, "__pfx_"))
+            continue;
+        char type = (char)(line[1] | 0x20), *name = line + 3;
+        *strchrnul(name, '\t') = '\0';
+        symbol.name = (type == 't' || type == 'w') && !ends_code(name) ? name : NULL;
+        size_t count = kernel->symbols.count;
+        if (in_order == count && (!count || kernel->symbols.items[count - 1].start <= symbol.start))
+            in_order++;
+        TRY_ALLOC(vec_push(&kernel->symbols, symbol));
+    }
+    if (in_order < kernel->symbols.count)
+        vec_sort(&kernel->symbols, compare_leading_keys);
+    return NULL;
+}
+
+void kernel_symbols_deinit(struct kernel_symbols *kernel)
+{
+    vec_deinit(&kernel->symbols);
+    buffer_deinit(&kernel->text);
+}
+
+const char *kernel_symbols_find(const struct kernel_symbols *kernel, uint64_t address)
+{
+    const struct kernel_symbol *symbol = vec_floor(&kernel->symbols, address);
+    return symbol && address - symbol->start < MAX_FUNCTION_BYTES ? symbol->name : NULL;
+}

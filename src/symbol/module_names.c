@@ -1,0 +1,130 @@
+#include "symbol/module_names.h"
+
+#include "base/text.h"
+#include "elf/instructions.h"
+#include "symbol/debug_file.h"
+
+static struct error *load_symbols(struct module_names *names)
+{
+    const struct elf_image *image = names->module->image;
+    bool own_complete = elf_section(image, ".symtab");
+    if (!own_complete && names->debug_file && elf_section(names->debug_file, ".symtab")) {
+        TRY(symbol_table_add(&names->merged, names->debug_file));
+    } else if (!own_complete) {
+        TRY(debug_file_unpack_mini(image, &names->mini_file));
+        if (names->mini_file)
+            TRY(symbol_table_add(&names->merged, names->mini_file));
+    }
+    if (!names->merged.symbols.count)
+        return module_symbols(names->module, &names->symbols);
+    names->symbols = &names->merged;
+    TRY(symbol_table_add(&names->merged, image));
+    return symbol_table_sort(&names->merged);
+}
+
+struct error *module_names_init(struct module_names *names, struct module *module,
+                                struct debuginfod *debuginfod)
+{
+    const char *file_name = path_base(module->path);
+    *names = (struct module_names){module, {file_name, strlen(file_name)}};
+    const struct elf_image *dwarf = module->image;
+    if (!dwarf)
+        return NULL;
+    /* "liblzma.so.5", not "liblzma.so.5.4.1". */
+    struct text_span known_as = library_name(module->image);
+    if (known_as.size && !strncmp(file_name, known_as.text, known_as.size) &&
+        file_name[known_as.size] == '.')
+        names->file_name.size = known_as.size;
+    if (!elf_section(dwarf, ".debug_info") && !module->is_ours) {
+        TRY(debug_file_find(module->image, module->path, debuginfod, &names->debug_file));
+        dwarf = names->debug_file;
+    }
+    TRY(load_symbols(names));
+    if (dwarf && dwarf->is_64_bit && elf_section(dwarf, ".debug_info")) {
+        TRY(debug_file_find_shared(dwarf, module->path, debuginfod, &names->shared_file));
+        TRY(source_map_create(dwarf, names->shared_file, &names->sources));
+        names->dwarf_unreadable = !names->sources;
+    }
+    return NULL;
+}
+
+void module_names_deinit(struct module_names *names)
+{
+    source_map_destroy(names->sources);
+    symbol_table_deinit(&names->merged);
+    elf_image_destroy(names->debug_file);
+    elf_image_destroy(names->shared_file);
+    elf_image_destroy(names->mini_file);
+}
+
+/* The relocation that fills a stub's slot names its target: by a symbol, or, for a function that
+ * is chosen at load time, by the address of its chooser. */
+static struct text_span stub_target(const struct module_names *names, uint64_t slot)
+{
+    const struct elf_image *image = names->module->image;
+    VEC_FOREACH (section, &image->sections) {
+        if (section->header.sh_type != SHT_RELA || !(section->header.sh_flags & SHF_ALLOC))
+            continue;
+        for (struct cursor rows = elf_section_bytes(image, section); cursor_left(&rows);) {
+            Elf64_Rela row;
+            cursor_copy(&rows, sizeof(row), &row);
+            if (row.r_offset != slot)
+                continue;
+            if (ELF64_R_SYM(row.r_info))
+                return dynamic_symbol_name(image, ELF64_R_SYM(row.r_info));
+            const struct symbol *chooser = symbol_table_find(names->symbols, row.r_addend);
+            if (chooser && chooser->start == (uint64_t)row.r_addend)
+                return symbol_name(chooser);
+        }
+    }
+    return (struct text_span){0};
+}
+
+/* The vDSO's exported functions are often a single jump to their unnamed bodies. */
+static struct text_span vdso_jump_source(const struct module_names *names, uint64_t start)
+{
+    VEC_FOREACH (symbol, &names->symbols->symbols) {
+        uint64_t target;
+        if (code_is_jump(names->module->image, symbol->start, &target) && target == start)
+            return symbol_name(symbol);
+    }
+    return (struct text_span){0};
+}
+
+struct error *module_names_function(struct module_names *names, uint64_t address,
+                                    struct function_identity *ret)
+{
+    struct module *module = names->module;
+    *ret = (struct function_identity){.start = address};
+    if (!module->image)
+        return NULL;
+
+    struct go_function go;
+    if (go_table_find(module_go_table(module), address, &go)) {
+        *ret = (struct function_identity){{go.name, strlen(go.name)}, .is_plain = true};
+        return NULL;
+    }
+    const struct symbol *symbol;
+    TRY(module_function_symbol(module, names->symbols, address, &symbol));
+    if (symbol) {
+        ret->name = symbol_name(symbol);
+        return NULL;
+    }
+    struct plt_stub stub;
+    if (module->image->native && code_plt_stub(module->image, address, &stub)) {
+        ret->start = stub.start;
+        if (stub.slot)
+            ret->name = stub_target(names, stub.slot);
+        ret->is_stub = ret->name.size;
+        return NULL;
+    }
+
+    const struct frame_table *frames;
+    struct frame_entry entry;
+    TRY(module_frames(module, &frames));
+    if (frame_table_find(frames, address, &entry))
+        ret->start = entry.start;
+    if (!strcmp(module->path, MODULE_VDSO))
+        ret->name = vdso_jump_source(names, ret->start);
+    return NULL;
+}

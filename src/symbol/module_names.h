@@ -1,0 +1,39 @@
+/* Everything that can put a name to an address in one module. Not thread-safe. */
+#pragma once
+
+#include "elf/module.h"
+#include "symbol/debuginfod.h"
+#include "symbol/source_map.h"
+
+/* A zeroed one may be released. */
+struct module_names {
+    struct module *module;
+    /* What unnamed functions are called after. */
+    struct text_span file_name;
+    struct elf_image *debug_file, *shared_file, *mini_file;
+    /* The module's own symbols with those of the files above; unused if there are none. */
+    struct symbol_table merged;
+    const struct symbol_table *symbols;
+    struct source_map *sources;
+    /* There is DWARF, but it cannot be read. */
+    bool dwarf_unreadable;
+};
+
+/* Release it also after a failure. */
+MUST_USE struct error *module_names_init(struct module_names *names, struct module *module,
+                                         struct debuginfod *debuginfod);
+void module_names_deinit(struct module_names *names);
+
+struct function_identity {
+    /* As it is in the file; empty if the function has none. */
+    struct text_span name;
+    /* It is the linker's stub that jumps to `name`. */
+    bool is_stub;
+    /* The name is no linker symbol, and needs no demangling. */
+    bool is_plain;
+    /* By its unwind entry; failing that, the address itself. */
+    uint64_t start;
+};
+
+MUST_USE struct error *module_names_function(struct module_names *names, uint64_t address,
+                                             struct function_identity *ret);

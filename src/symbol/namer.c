@@ -1,0 +1,295 @@
+#include "symbol/namer.h"
+
+#include <inttypes.h>
+
+#include "base/macros.h"
+#include "symbol/demangle.h"
+#include "symbol/kernel_symbols.h"
+#include "symbol/module_names.h"
+
+#define KERNEL_BINARY "[kernel]"
+
+/* What one address stands for, in `namer->named`: this, then its frames, outermost first. */
+union named_header {
+    struct {
+        uint16_t count;
+        bool unnamed;
+    };
+    uint32_t word;
+};
+
+struct known_module {
+    struct module_names names;
+    uint32_t binary;
+    /* From an address to its place in `namer->named`. */
+    struct map by_address;
+};
+
+struct namer {
+    struct profile *profile;
+    /* By module id; NULL until a frame lies in the module. */
+    VEC(struct known_module *) modules;
+    VEC(uint32_t) named, stack;
+    /* From a name's place in a file to its demangled string. */
+    struct map demangled;
+    struct buffer text;
+    struct source_places places;
+    struct debuginfod debuginfod;
+    const char *_Atomic busy_with;
+    uint32_t truncated_frame;
+
+    bool kernel_symbols_wanted;
+    struct kernel_symbols kernel_symbols;
+    struct map kernel_by_address;
+};
+
+struct error *namer_create(struct profile *profile, bool this_kernel, struct namer **ret)
+{
+    AUTO(namer_destroy) struct namer *namer = calloc(1, sizeof(*namer));
+    TRY_ALLOC(namer);
+    namer->profile = profile;
+    namer->kernel_symbols_wanted = this_kernel;
+    TRY(profile_add_named_frame(profile, MARKER_TRUNCATED, FRAME_MARKER, &namer->truncated_frame));
+    *ret = STEAL(namer);
+    return NULL;
+}
+
+void namer_destroy(struct namer *namer)
+{
+    if (!namer)
+        return;
+    VEC_FOREACH (known, &namer->modules) {
+        if (!*known)
+            continue;
+        module_names_deinit(&(*known)->names);
+        map_deinit(&(*known)->by_address);
+        free(*known);
+    }
+    vec_deinit(&namer->modules);
+    vec_deinit(&namer->named);
+    vec_deinit(&namer->stack);
+    map_deinit(&namer->demangled);
+    buffer_deinit(&namer->text);
+    debuginfod_deinit(&namer->debuginfod);
+    kernel_symbols_deinit(&namer->kernel_symbols);
+    map_deinit(&namer->kernel_by_address);
+    free(namer);
+}
+
+static struct error *add_binary(struct profile *profile, const struct module *module, uint32_t *ret)
+{
+    char id[2 * MAX_BUILD_ID_BYTES + 1] = "";
+    if (module->image)
+        build_id_format(&module->image->build_id, id);
+    struct binary binary;
+    TRY(profile_add_string(profile, module->path, &binary.path));
+    TRY(profile_add_string(profile, id, &binary.build_id));
+    return profile_add_binary(profile, binary, ret);
+}
+
+static struct error *warn_of_gaps(struct namer *namer, const struct module_names *names)
+{
+    struct run_info *run = &namer->profile->run;
+    const struct module *module = names->module;
+    if (module->problem)
+        TRY(run_info_warn(run, "names are missing in %s: %s", module->path, module->problem));
+    else if (names->dwarf_unreadable)
+        TRY(run_info_warn(run,
+                          "no lines or inlined calls in %s: its debug information is damaged "
+                          "or incomplete",
+                          module->path));
+    if (module->image && !module->image->native)
+        TRY(run_info_warn(run, "no callers in %s: only 64-bit code is unwound", module->path));
+    if (namer->debuginfod.problem)
+        TRY(run_info_warn(run, "some debug files were not fetched: %s", namer->debuginfod.problem));
+    return NULL;
+}
+
+static struct error *find_module(struct namer *namer, struct module *module,
+                                 struct known_module **ret)
+{
+    TRY_ALLOC(vec_extend_to(&namer->modules, module->id + 1));
+    *ret = namer->modules.items[module->id];
+    if (*ret)
+        return NULL;
+    TRY_ALLOC(*ret = namer->modules.items[module->id] = calloc(1, sizeof(**ret)));
+    namer->busy_with = module->path;
+    struct error *error = module_names_init(&(*ret)->names, module, &namer->debuginfod);
+    namer->busy_with = NULL;
+    TRY(error);
+    TRY(add_binary(namer->profile, module, &(*ret)->binary));
+    return warn_of_gaps(namer, &(*ret)->names);
+}
+
+static struct error *add_text(struct namer *namer, uint32_t *ret)
+{
+    TRY(buffer_check(&namer->text));
+    return profile_add_text(namer->profile, namer->text.data, namer->text.size, ret);
+}
+
+static struct error *add_symbol(struct namer *namer, struct text_span symbol, uint32_t *ret)
+{
+    *ret = map_get(&namer->demangled, (uintptr_t)symbol.text);
+    if (*ret != MAP_ABSENT)
+        return NULL;
+    demangle(symbol.text, symbol.size, &namer->text);
+    TRY(add_text(namer, ret));
+    TRY_ALLOC(map_put(&namer->demangled, (uintptr_t)symbol.text, *ret));
+    return NULL;
+}
+
+static struct text_span whole(const char *text)
+{
+    return (struct text_span){text, text ? strlen(text) : 0};
+}
+
+/* Fills in the name and kind of the function that the code itself belongs to. */
+static struct error *name_function(struct namer *namer, struct known_module *known,
+                                   uint64_t address, const char *dwarf_name, struct function *ret)
+{
+    struct function_identity identity;
+    TRY(module_names_function(&known->names, address, &identity));
+    if (!identity.name.size)
+        identity.name = whole(dwarf_name);
+    ret->kind = identity.name.size ? FRAME_NATIVE : FRAME_UNNAMED;
+    if (identity.is_plain)
+        return profile_add_text(namer->profile, identity.name.text, identity.name.size, &ret->name);
+    if (identity.name.size && !identity.is_stub)
+        return add_symbol(namer, identity.name, &ret->name);
+
+    const char *path = known->names.module->path;
+    namer->text.size = 0;
+    if (identity.is_stub) {
+        demangle(identity.name.text, identity.name.size, &namer->text);
+        buffer_append_string(&namer->text, "@plt");
+    } else if (!strcmp(path, MODULE_ANONYMOUS)) {
+        buffer_append_string(&namer->text, path);
+    } else {
+        buffer_append(&namer->text, known->names.file_name.text, known->names.file_name.size);
+        buffer_printf(&namer->text, "+0x%" PRIx64, identity.start);
+    }
+    return add_text(namer, &ret->name);
+}
+
+static struct error *append_frame(struct namer *namer, struct function function, uint32_t line)
+{
+    struct frame frame = {.line = line};
+    uint32_t id;
+    TRY(profile_add_function(namer->profile, function, &frame.function));
+    TRY(profile_add_frame(namer->profile, frame, &id));
+    TRY_ALLOC(vec_push(&namer->named, id));
+    return NULL;
+}
+
+static struct error *name_address(struct namer *namer, struct known_module *known, uint64_t address)
+{
+    struct source_places *places = &namer->places;
+    places->places[0] = (struct source_place){0};
+    places->count = 1;
+    if (known->names.sources)
+        TRY(source_map_find(known->names.sources, address, places));
+
+    struct function function = {.binary = known->binary};
+    TRY(name_function(namer, known, address, places->places[0].function, &function));
+    union named_header header = {.word = 0};
+    header.count = places->count;
+    header.unnamed = function.kind == FRAME_UNNAMED;
+    TRY_ALLOC(vec_push(&namer->named, header.word));
+    for (const struct source_place *place = places->places; place < places->places + places->count;
+         place++) {
+        if (place != places->places) {
+            function.kind = FRAME_INLINED;
+            TRY(add_symbol(namer, whole(place->function), &function.name));
+        }
+        TRY(profile_add_string(namer->profile, place->file, &function.file));
+        TRY(append_frame(namer, function, place->line));
+    }
+    return NULL;
+}
+
+static struct error *name_kernel_address(struct namer *namer, uint64_t address)
+{
+    if (namer->kernel_symbols_wanted) {
+        namer->kernel_symbols_wanted = false;
+        TRY(kernel_symbols_load(&namer->kernel_symbols));
+        if (!namer->kernel_symbols.symbols.count)
+            TRY(run_info_warn(&namer->profile->run,
+                              "kernel frames have no names: /proc/kallsyms hides its addresses "
+                              "from this user. Run with sudo to get them"));
+    }
+    const char *name = kernel_symbols_find(&namer->kernel_symbols, address);
+    struct function function = {.kind = FRAME_KERNEL};
+    struct binary binary = {0};
+    TRY(profile_add_string(namer->profile, KERNEL_BINARY, &binary.path));
+    TRY(profile_add_binary(namer->profile, binary, &function.binary));
+    TRY(add_symbol(namer, whole(name ? name : KERNEL_BINARY), &function.name));
+    union named_header header = {.word = 0};
+    header.count = 1;
+    header.unnamed = !name;
+    TRY_ALLOC(vec_push(&namer->named, header.word));
+    return append_frame(namer, function, 0);
+}
+
+/* Appends an address's frames to the stack. `known` is NULL for the kernel. */
+static struct error *push_address(struct namer *namer, struct known_module *known, uint64_t address,
+                                  uint64_t *unnamed)
+{
+    struct map *by_address = known ? &known->by_address : &namer->kernel_by_address;
+    uint32_t at = map_get(by_address, address);
+    if (at == MAP_ABSENT) {
+        at = namer->named.count;
+        TRY(known ? name_address(namer, known, address) : name_kernel_address(namer, address));
+        TRY_ALLOC(map_put(by_address, address, at));
+    }
+    union named_header header = {.word = namer->named.items[at]};
+    TRY_ALLOC(vec_reserve(&namer->stack, namer->stack.count + header.count));
+    for (unsigned i = 1; i <= header.count; i++)
+        namer->stack.items[namer->stack.count++] = namer->named.items[at + i];
+    *unnamed += header.unnamed;
+    return NULL;
+}
+
+struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stack, uint64_t samples,
+                               const uint32_t **ret_frames, size_t *ret_depth)
+{
+    /* The first place is kept for the marker. */
+    namer->stack.count = 0;
+    TRY_ALLOC(vec_push(&namer->stack, namer->truncated_frame));
+    uint64_t unnamed = 0;
+    for (size_t i = stack->user_depth; i-- > 0;) {
+        const struct code_address *code = &stack->user[i];
+        /* Our wrappers around libc are not the program's, but their own time is shown. */
+        if (code->module->is_ours && i > 0)
+            continue;
+        struct known_module *known;
+        TRY(find_module(namer, code->module, &known));
+        bool anonymous = !code->module->image && !code->module->problem;
+        TRY(push_address(namer, known, anonymous ? 0 : code->address, &unnamed));
+    }
+    for (size_t i = stack->kernel_depth; i-- > 0;)
+        TRY(push_address(namer, NULL, stack->kernel[i] - (i > 0), &unnamed));
+
+    size_t depth = MIN(namer->stack.count - 1, MAX_STACK_DEPTH - 1);
+    bool truncated = stack->truncated || depth < namer->stack.count - 1;
+    uint32_t *frames = namer->stack.items + namer->stack.count - depth;
+    frames[-1] = namer->truncated_frame;
+    *ret_frames = frames - truncated;
+    *ret_depth = depth + truncated;
+
+    uint64_t *quality = namer->profile->run.quality;
+    quality[QUALITY_SAMPLES] += samples;
+    quality[QUALITY_COMPLETE_SAMPLES] += truncated ? 0 : samples;
+    quality[QUALITY_FRAMES] += depth * samples;
+    quality[QUALITY_UNNAMED_FRAMES] += MIN(unnamed, depth) * samples;
+    return NULL;
+}
+
+const char *namer_busy_with(const struct namer *namer)
+{
+    return namer->busy_with;
+}
+
+void namer_cancel_downloads(struct namer *namer)
+{
+    namer->debuginfod.cancelled = true;
+}

@@ -1,0 +1,34 @@
+/* Turns addresses into a profile's frames, each address once. Not thread-safe, but for the two
+ * functions that say so. The modules that it has seen must outlive it. */
+#pragma once
+
+#include "elf/module.h"
+#include "model/profile.h"
+
+/* A stack as addresses, both parts from the leaf outwards. */
+struct raw_stack {
+    const struct code_address *user;
+    size_t user_depth;
+    const uint64_t *kernel;
+    size_t kernel_depth;
+    /* The user part does not reach its root. */
+    bool truncated;
+};
+
+struct namer;
+
+/* `profile` must outlive the namer, which adds warnings and quality counters to its run too.
+ * `this_kernel` says that kernel addresses are those of the kernel that is running now. */
+MUST_USE struct error *namer_create(struct profile *profile, bool this_kernel, struct namer **ret);
+void namer_destroy(struct namer *namer);
+DEFINE_CLEANUP(struct namer *, namer_destroy)
+
+/* Gives the frames, outermost first, valid until the next call. `samples` is how many samples had
+ * this stack, for the quality counters. */
+MUST_USE struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stack,
+                                        uint64_t samples, const uint32_t **ret_frames,
+                                        size_t *ret_depth);
+
+/* Any thread may call these. The first gives the file whose names are being loaded, or NULL. */
+const char *namer_busy_with(const struct namer *namer);
+void namer_cancel_downloads(struct namer *namer);

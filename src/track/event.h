@@ -1,0 +1,79 @@
+/* What the sources tell of the profiled processes, in order of time. */
+#pragma once
+
+#include "unwind/module_cache.h"
+#include "unwind/snapshot.h"
+#include "wire/channel.h"
+#include "wire/program.h"
+
+enum event_kind {
+    /* Nothing that concerns us. */
+    EVENT_NONE,
+    EVENT_SAMPLE,
+    EVENT_MAP,
+    /* The process's mappings are listed anew from here on. */
+    EVENT_UNMAP_ALL,
+    /* A process or a thread has come from `parent_pid`, `parent_tid`. */
+    EVENT_FORK,
+    /* The process now runs the program `name`; with an `obstacle`, the timer cannot sample it. */
+    EVENT_EXEC,
+    /* The process was running as `name` before we came, and had used `amount`. */
+    EVENT_ATTACH,
+    EVENT_THREAD_NAME,
+    EVENT_THREAD_EXIT,
+    /* The timer cannot sample the process any longer. */
+    EVENT_OBSTACLE,
+    /* The process has used `amount` so far, and no sample for that is still to come. */
+    EVENT_USED,
+    /* A thread has ended, having used `amount`. */
+    EVENT_THREAD_USED,
+    /* `parent_pid` has waited for the process, which used `amount` with its own children. */
+    EVENT_REAPED,
+    /* `amount` records found no room. */
+    EVENT_LOST,
+};
+
+struct sampled_stack {
+    /* No register is valid if the thread had no user half. */
+    struct snapshot snapshot;
+    /* From the leaf outwards. */
+    const uint64_t *kernel, *user;
+    size_t kernel_depth;
+    /* Return addresses that the kernel found by frame pointers; ours never asks for them. */
+    size_t user_depth;
+    /* The copy ends at a size that the source could raise. */
+    bool could_copy_more;
+};
+
+/* Its pointers are valid only while it is being taken. */
+struct event {
+    enum event_kind kind;
+    int64_t time_ns;
+    uint32_t pid, tid, parent_pid, parent_tid;
+    /* For a sample, its thread's, if the source knows it. */
+    char name[NAME_BYTES];
+    enum obstacle obstacle;
+    /* Nanoseconds of CPU time, or occurrences of the event that is sampled. */
+    int64_t amount;
+    /* How many ticks of the sampler a sample stands for. */
+    uint32_t ticks;
+    /* Which perf event it comes from. */
+    uint64_t source_id;
+    union {
+        struct sampled_stack stack;
+        struct mapped_file file;
+    };
+};
+
+/* Embedded, as the first member, in whatever takes events. */
+struct event_sink {
+    struct error *(*take)(struct event_sink *sink, const struct event *event);
+};
+
+/* `from` need not end in a NUL. */
+static inline void copy_name(char ret[NAME_BYTES], const char *from)
+{
+    size_t length = strnlen(from, NAME_BYTES - 1);
+    memmove(ret, from, length);
+    memset(ret + length, 0, NAME_BYTES - length);
+}

@@ -1,0 +1,1 @@
+core_sources += files('perf_record.c', 'tracker.c')

@@ -1,0 +1,16 @@
+/* Decodes the records of a perf ring or a perf.data file, as perf_event_open(2) describes them. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "track/event.h"
+
+/* `bytes` is a whole record, aligned to 8 bytes, and `attr` describes the event that wrote it.
+ * False if it is damaged. A record of a kind that is of no use gives EVENT_NONE. */
+bool perf_record_decode(const struct perf_event_attr *attr, const void *bytes, size_t size,
+                        struct event *ret);
+
+/* Only the time and the id of the source, each 0 if the record has none. This needs no more of
+ * `attr` than is the same for all events of one file. */
+void perf_record_peek(const struct perf_event_attr *attr, const void *bytes, size_t size,
+                      int64_t *ret_time_ns, uint64_t *ret_id);

@@ -1,0 +1,259 @@
+#include "track/tracker.h"
+
+#include "base/clock.h"
+#include "os/proc.h"
+
+/* How often a process's maps are read for an address that nothing has announced. */
+#define MAPS_INTERVAL_NS (200 * NS_PER_MS)
+
+struct error *tracker_init(struct tracker *tracker, bool live)
+{
+    *tracker = (struct tracker){.live = live};
+    TRY(module_cache_create(&tracker->modules));
+    return unwinder_create(&tracker->unwinder);
+}
+
+static void release(struct tracked_process *process)
+{
+    while (process && !--process->references) {
+        struct tracked_process *parent = process->parent;
+        free(process);
+        process = parent;
+    }
+}
+
+void tracker_deinit(struct tracker *tracker)
+{
+    release(tracker->root);
+    while (tracker->processes.count)
+        tracker_forget(tracker, tracker->processes.items[tracker->processes.count - 1]);
+    vec_deinit(&tracker->processes);
+    vec_deinit(&tracker->threads);
+    vec_deinit(&tracker->chain.frames);
+    map_deinit(&tracker->process_by_pid);
+    map_deinit(&tracker->thread_by_tid);
+    unwinder_destroy(tracker->unwinder);
+    module_cache_destroy(tracker->modules);
+}
+
+struct tracked_process *tracker_find(const struct tracker *tracker, uint32_t pid)
+{
+    uint32_t index = map_get(&tracker->process_by_pid, pid);
+    return index == MAP_ABSENT ? NULL : tracker->processes.items[index];
+}
+
+void tracker_forget(struct tracker *tracker, struct tracked_process *process)
+{
+    uint32_t index = map_get(&tracker->process_by_pid, process->program.pid);
+    struct tracked_process *last = tracker->processes.items[--tracker->processes.count];
+    tracker->processes.items[index] = last;
+    map_replace(&tracker->process_by_pid, last->program.pid, index);
+    map_remove(&tracker->process_by_pid, process->program.pid);
+
+    address_space_deinit(&process->space);
+    release(process);
+}
+
+void tracker_set_root(struct tracker *tracker, uint32_t pid)
+{
+    tracker->root = tracker_find(tracker, pid);
+    if (tracker->root)
+        tracker->root->references++;
+}
+
+static struct error *add_process(struct tracker *tracker, const struct event *event,
+                                 struct tracked_process **ret)
+{
+    struct tracked_process *parent = tracker_find(tracker, event->parent_pid);
+    AUTO_FREE struct tracked_process *process = calloc(1, sizeof(*process));
+    TRY_ALLOC(process && vec_reserve(&tracker->processes, tracker->processes.count + 1));
+    TRY_ALLOC(map_put(&tracker->process_by_pid, event->pid, tracker->processes.count));
+    process->program = (struct program_identity){event->time_ns, event->pid};
+    process->references = 1;
+    struct proc_status status;
+    if (tracker->live && event->kind != EVENT_FORK && event->kind != EVENT_EXEC &&
+        proc_read_status(event->pid, &status))
+        copy_name(process->program.name, status.name);
+    else if (parent && event->kind == EVENT_FORK)
+        copy_name(process->program.name, parent->program.name);
+    /* Our own children are waited for by us, and their use is no part of the root's. */
+    bool has_parent = event->parent_pid && event->parent_pid != (uint32_t)getpid();
+    process->parent = !event->parent_pid ? NULL
+                      : parent           ? parent
+                      : has_parent       ? tracker->root
+                                         : NULL;
+    if (process->parent)
+        process->parent->references++;
+    *ret = tracker->processes.items[tracker->processes.count++] = STEAL(process);
+    return NULL;
+}
+
+static struct thread_name *find_thread(const struct tracker *tracker, uint32_t tid)
+{
+    uint32_t index = map_get(&tracker->thread_by_tid, tid);
+    return index == MAP_ABSENT ? NULL : &tracker->threads.items[index];
+}
+
+static struct error *name_thread(struct tracker *tracker, uint32_t tid, const char *name)
+{
+    struct thread_name thread = {tid};
+    copy_name(thread.name, name);
+    struct thread_name *known = find_thread(tracker, tid);
+    if (known)
+        *known = thread;
+    else
+        TRY_ALLOC(vec_push(&tracker->threads, thread) &&
+                  map_put(&tracker->thread_by_tid, tid, tracker->threads.count - 1));
+    return NULL;
+}
+
+static void forget_thread(struct tracker *tracker, uint32_t tid)
+{
+    struct thread_name *thread = find_thread(tracker, tid);
+    if (!thread)
+        return;
+    *thread = tracker->threads.items[--tracker->threads.count];
+    map_replace(&tracker->thread_by_tid, thread->tid, thread - tracker->threads.items);
+    map_remove(&tracker->thread_by_tid, tid);
+}
+
+const char *tracker_thread_name(const struct tracker *tracker,
+                                const struct tracked_process *process, const struct event *event)
+{
+    const struct thread_name *thread = event->name[0] ? NULL : find_thread(tracker, event->tid);
+    return event->name[0] ? event->name : thread ? thread->name : process->program.name;
+}
+
+static struct error *apply_fork(struct tracker *tracker, const struct event *event,
+                                struct tracked_process *process)
+{
+    const struct thread_name *creator = find_thread(tracker, event->parent_tid);
+    if (creator)
+        TRY(name_thread(tracker, event->tid, creator->name));
+    if (event->pid != event->tid || !process->parent ||
+        process->parent->program.pid != event->parent_pid)
+        return NULL;
+    process->has_run = true;
+    return address_space_copy(&process->parent->space, &process->space);
+}
+
+struct error *tracker_apply(struct tracker *tracker, const struct event *event,
+                            struct tracked_process **ret)
+{
+    struct tracked_process *process = tracker_find(tracker, event->pid);
+    /* The pid has been used again. */
+    if (process && event->kind == EVENT_FORK && event->pid == event->tid)
+        tracker_forget(tracker, STEAL(process));
+    bool is_new = !process;
+    if (is_new)
+        TRY(add_process(tracker, event, &process));
+    *ret = process;
+
+    switch (event->kind) {
+    case EVENT_FORK:
+        return apply_fork(tracker, event, process);
+    case EVENT_EXEC:
+        process->program.exec_count += !is_new;
+        process->space.mappings.count = 0;
+        process->has_run = false;
+        forget_thread(tracker, event->pid);
+        copy_name(process->program.name, event->name);
+        return NULL;
+    case EVENT_ATTACH:
+        process->has_run = true;
+        copy_name(process->program.name, event->name);
+        return NULL;
+    case EVENT_THREAD_NAME:
+        if (!process->program.name[0])
+            copy_name(process->program.name, event->name);
+        return name_thread(tracker, event->tid, event->name);
+    case EVENT_THREAD_EXIT:
+        forget_thread(tracker, event->tid);
+        return NULL;
+    case EVENT_UNMAP_ALL:
+        process->space.mappings.count = 0;
+        return NULL;
+    case EVENT_MAP:
+        return module_cache_map(tracker->modules, tracker->live ? event->pid : 0, &event->file,
+                                &process->space);
+    default:
+        return NULL;
+    }
+}
+
+/* For code that no event has announced: generated code, or a mapping whose event was lost. */
+static struct error *add_missing_mappings(struct tracker *tracker, struct tracked_process *process,
+                                          uint64_t address, bool *ret_added)
+{
+    *ret_added = false;
+    int64_t now = monotonic_ns();
+    if (!tracker->live || now - process->maps_read_ns < MAPS_INTERVAL_NS)
+        return NULL;
+    CLEANUP(proc_maps_deinit) struct proc_maps maps = {0};
+    error_free(proc_read_maps(process->program.pid, &maps));
+    const struct proc_mapping *wanted = vec_floor(&maps.mappings, address);
+    if (!wanted || address >= wanted->end || !wanted->executable) {
+        process->maps_read_ns = now;
+        return NULL;
+    }
+    *ret_added = true;
+    struct mapped_file file = {wanted->start, wanted->end, wanted->offset, wanted->path,
+                               wanted->inode};
+    return module_cache_map(tracker->modules, process->program.pid, &file, &process->space);
+}
+
+/* Frame pointers cannot show that a chain is whole; it counts as such if all of it is code. */
+static struct error *resolve_addresses(const struct address_space *space,
+                                       const struct sampled_stack *stack, struct call_chain *ret)
+{
+    ret->frames.count = 0;
+    ret->end = CHAIN_COMPLETE;
+    for (size_t i = 0; i < stack->user_depth && stack->user[i]; i++) {
+        uint64_t address = stack->user[i] - (i > 0);
+        const struct mapping *mapping = address_space_find(space, address);
+        if (!mapping) {
+            ret->end = CHAIN_UNMAPPED;
+            break;
+        }
+        TRY_ALLOC(vec_push(&ret->frames,
+                           (struct code_address){mapping->module, address - mapping->bias}));
+    }
+    return NULL;
+}
+
+struct error *tracker_unwind(struct tracker *tracker, struct tracked_process *process,
+                             const struct sampled_stack *stack, struct raw_stack *ret,
+                             enum chain_end *ret_end)
+{
+    struct call_chain *chain = &tracker->chain;
+    if (!stack->snapshot.registers.valid) {
+        TRY(resolve_addresses(&process->space, stack, chain));
+    } else {
+        for (bool again = true; again;) {
+            TRY(unwinder_walk(tracker->unwinder, &process->space, &stack->snapshot, chain));
+            again = chain->end == CHAIN_UNMAPPED && (process->has_run || !stack->kernel_depth);
+            if (again)
+                TRY(add_missing_mappings(tracker, process, chain->unmapped_address, &again));
+        }
+    }
+    /* Until exec returns, the registers are the old program's; the new one has no frame yet. */
+    if (!chain->frames.count && stack->kernel_depth && !process->has_run)
+        chain->end = CHAIN_COMPLETE;
+    process->has_run |= chain->frames.count > 0;
+
+    *ret = (struct raw_stack){chain->frames.items, chain->frames.count, stack->kernel,
+                              stack->kernel_depth, chain->end != CHAIN_COMPLETE};
+    *ret_end = chain->end;
+    return NULL;
+}
+
+struct error *profile_add_task(struct profile *profile, const struct program_identity *program,
+                               uint32_t tid, const char *thread_name, uint32_t *ret)
+{
+    struct process process = {program->start_ns, program->pid, program->exec_count};
+    struct thread thread = {.tid = tid};
+    TRY(profile_add_string(profile, program->name[0] ? program->name : "[unknown]", &process.name));
+    TRY(profile_add_process(profile, process, &thread.process));
+    TRY(profile_add_string(profile, thread_name, &thread.name));
+    return profile_add_thread(profile, thread, ret);
+}

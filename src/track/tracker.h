@@ -1,0 +1,92 @@
+/* Follows processes through forks, execs and mappings, so that their samples can be unwound.
+ * Not thread-safe. */
+#pragma once
+
+#include "base/map.h"
+#include "symbol/namer.h"
+#include "track/event.h"
+#include "unwind/unwinder.h"
+
+/* One program run by one process. */
+struct program_identity {
+    int64_t start_ns;
+    uint32_t pid, exec_count;
+    char name[NAME_BYTES];
+};
+
+/* Kept by record/ledger.c, across the process's execs. */
+struct account {
+    /* What has been put into the recording for the process, and with all its descendants. */
+    int64_t own, tree;
+    /* The sum over its threads that have ended. */
+    int64_t ended_threads;
+    /* At the last look: its CPU clock, and how far that was ahead of `own`. */
+    int64_t clock, deficit;
+    /* Called unsampled on a look, since its last sample. */
+    int64_t written_off;
+    bool missing;
+};
+
+struct tracked_process {
+    struct program_identity program;
+    struct address_space space;
+    /* NULL outside what is profiled. It stays while a child refers to it, even once forgotten. */
+    struct tracked_process *parent;
+    struct account account;
+
+    /* Private. */
+    unsigned references;
+    bool has_run;
+    int64_t maps_read_ns;
+};
+
+struct thread_name {
+    uint32_t tid;
+    char name[NAME_BYTES];
+};
+
+struct tracker {
+    VEC(struct tracked_process *) processes;
+    /* NULL, or the first process of those profiled. It stays even once forgotten. */
+    struct tracked_process *root;
+
+    /* Private. */
+    bool live;
+    struct map process_by_pid, thread_by_tid;
+    VEC(struct thread_name) threads;
+    struct module_cache *modules;
+    struct unwinder *unwinder;
+    struct call_chain chain;
+};
+
+/* `live` says that the processes are running here and now, so /proc may be asked about them.
+ * Release it also after a failure. That destroys every module. */
+MUST_USE struct error *tracker_init(struct tracker *tracker, bool live);
+void tracker_deinit(struct tracker *tracker);
+
+/* Takes note of any event, and gives its process, which is created if need be. */
+MUST_USE struct error *tracker_apply(struct tracker *tracker, const struct event *event,
+                                     struct tracked_process **ret);
+
+/* NULL if it is not known. */
+struct tracked_process *tracker_find(const struct tracker *tracker, uint32_t pid);
+
+/* A process whose parent was never seen then counts as a child of this one. */
+void tracker_set_root(struct tracker *tracker, uint32_t pid);
+
+/* Moves the last of `processes` into its place. */
+void tracker_forget(struct tracker *tracker, struct tracked_process *process);
+
+/* The name that an event's thread has at that time. */
+const char *tracker_thread_name(const struct tracker *tracker,
+                                const struct tracked_process *process, const struct event *event);
+
+/* `ret` is valid until the next call, and as long as `stack`. */
+MUST_USE struct error *tracker_unwind(struct tracker *tracker, struct tracked_process *process,
+                                      const struct sampled_stack *stack, struct raw_stack *ret,
+                                      enum chain_end *ret_end);
+
+/* Gives the profile's id for a thread of `program`. */
+MUST_USE struct error *profile_add_task(struct profile *profile,
+                                        const struct program_identity *program, uint32_t tid,
+                                        const char *thread_name, uint32_t *ret);

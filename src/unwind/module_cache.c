@@ -1,0 +1,260 @@
+#include "unwind/module_cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "os/proc.h"
+#include "unwind/memory_image.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+struct module_cache {
+    VEC(struct module *) modules;
+    /* What is known of a file, and for each such key the module; NULL while that is being found. */
+    struct intern_table keys;
+    VEC(struct module *) by_key;
+};
+
+struct request {
+    struct module_cache *cache;
+    uint32_t pid;
+    const struct mapped_file *file;
+    char path[PATH_MAX];
+    bool deleted;
+    /* Why the last candidate was turned down. */
+    char problem[160];
+};
+
+struct error *module_cache_create(struct module_cache **ret)
+{
+    TRY_ALLOC(*ret = calloc(1, sizeof(**ret)));
+    return NULL;
+}
+
+void module_cache_destroy(struct module_cache *cache)
+{
+    if (!cache)
+        return;
+    VEC_FOREACH (module, &cache->modules)
+        module_destroy(*module);
+    vec_deinit(&cache->modules);
+    vec_deinit(&cache->by_key);
+    intern_table_deinit(&cache->keys);
+    free(cache);
+}
+
+static bool drop_deleted_suffix(char *path)
+{
+    size_t length = strlen(path), suffix = strlen(DELETED_SUFFIX);
+    if (length <= suffix || strcmp(path + length - suffix, DELETED_SUFFIX) != 0)
+        return false;
+    path[length - suffix] = '\0';
+    return true;
+}
+
+/* Finds the slot for a path and some bytes that identify the file. */
+static struct error *find_slot(struct module_cache *cache, const char *path, const void *identity,
+                               size_t size, uint32_t *ret)
+{
+    CLEANUP(buffer_deinit) struct buffer key = {0};
+    buffer_append(&key, path, strlen(path) + 1);
+    buffer_append(&key, identity, size);
+    TRY(buffer_check(&key));
+    TRY(intern(&cache->keys, key.data, key.size, ret));
+    TRY_ALLOC(vec_extend_to(&cache->by_key, *ret + 1));
+    return NULL;
+}
+
+static struct error *add_module(struct module_cache *cache, const char *path,
+                                struct elf_image *image, const char *problem, struct module **ret)
+{
+    if (image && image->damaged)
+        problem = "its tables of sections or segments are damaged";
+    TRY(module_create(cache->modules.count, path, image, problem, ret));
+    (*ret)->is_ours = !strcmp(path, "/memfd:" LIBRARY_FILE_NAME);
+    if (vec_push(&cache->modules, *ret))
+        return NULL;
+    module_destroy(STEAL(*ret));
+    return &error_no_memory;
+}
+
+/* Keeps the reason, unless it is that memory ran out. */
+static struct error *turn_down(struct request *request, struct error *reason)
+{
+    if (!reason || reason == &error_no_memory)
+        return reason;
+    snprintf(request->problem, sizeof(request->problem), "%s", reason->message);
+    error_free(reason);
+    return NULL;
+}
+
+static bool image_matches(const struct elf_image *image, const struct mapped_file *file)
+{
+    if (file->build_id.size)
+        return build_id_equal(&file->build_id, &image->build_id);
+    return !file->head || !memcmp(file->head, image->bytes, MIN(file->head_size, image->size));
+}
+
+/* Devices are not compared: on overlayfs and btrfs, a mapping and stat() disagree on them. */
+static bool status_matches(const struct stat *status, const struct mapped_file *file)
+{
+    if (file->build_id.size)
+        return true;
+    int64_t changed = timespec_ns(status->st_mtim);
+    /* A new file often gets the inode of the one that it replaces. */
+    bool written_since = file->wall_time_ns && !file->head && changed > file->wall_time_ns &&
+                         changed <= clock_ns(CLOCK_REALTIME);
+    return !written_since && (!file->inode || file->inode == status->st_ino);
+}
+
+/* Takes `descriptor` over. `*ret` stays NULL if that is not the file. */
+static struct error *try_file(struct request *request, int descriptor, struct module **ret)
+{
+    AUTO_CLOSE int fd = descriptor;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) || !status_matches(&status, request->file))
+        return NULL;
+    struct module_cache *cache = request->cache;
+    uint64_t identity[] = {status.st_dev, status.st_ino, status.st_size,
+                           timespec_ns(status.st_mtim)};
+    uint32_t slot;
+    TRY(find_slot(cache, request->path, identity, sizeof(identity), &slot));
+    if (!cache->by_key.items[slot]) {
+        struct elf_image *image = NULL;
+        TRY(turn_down(request, elf_image_map(fd, &image)));
+        if (!image)
+            return NULL;
+        /* The loader's paths may be relative or lead through links; the kernel's do not. */
+        char resolved[PATH_MAX];
+        bool is_resolved = request->file->head && descriptor_path(fd, resolved);
+        if (is_resolved)
+            drop_deleted_suffix(resolved);
+        TRY(add_module(cache, is_resolved ? resolved : request->path, image, NULL,
+                       &cache->by_key.items[slot]));
+    }
+    if (image_matches(cache->by_key.items[slot]->image, request->file))
+        *ret = cache->by_key.items[slot];
+    return NULL;
+}
+
+static struct error *try_files(struct request *request, struct module **ret)
+{
+    const struct mapped_file *file = request->file;
+    if (!request->deleted) {
+        if (request->pid)
+            TRY(try_file(request, proc_open_in_root(request->pid, request->path), ret));
+        int fd = *ret ? -1 : open_regular_file(request->path);
+        if (!*ret && fd < 0 && errno != ENOENT)
+            TRY(turn_down(request, error_errno(errno, "it cannot be opened")));
+        TRY(try_file(request, fd, ret));
+    }
+    /* These two reach a deleted file, but say nothing of which file it is. */
+    if (!request->pid || !(file->inode || file->build_id.size || file->head))
+        return NULL;
+    if (!*ret)
+        TRY(try_file(request, proc_open_program(request->pid), ret));
+    if (!*ret)
+        TRY(try_file(request, proc_open_mapped(request->pid, file->start), ret));
+    return NULL;
+}
+
+static struct error *try_memory(struct request *request, struct module **ret)
+{
+    AUTO(elf_image_destroy) struct elf_image *image = NULL;
+    struct error *error = memory_image_read(request->pid, request->file, &image);
+    if (error == &error_no_memory)
+        return error;
+    error_free(error);
+    if (!image || (request->file->build_id.size && !image_matches(image, request->file)))
+        return NULL;
+    return add_module(request->cache, request->path, STEAL(image),
+                      "it was deleted or replaced, so only its exported names are known", ret);
+}
+
+static struct error *find_file_module(struct request *request, struct module **ret)
+{
+    const struct mapped_file *file = request->file;
+    struct module_cache *cache = request->cache;
+    TRY(try_files(request, ret));
+
+    /* A file that is gone may have been opened for another process while it was there. */
+    uint32_t slot;
+    if (file->build_id.size)
+        TRY(find_slot(cache, request->path, file->build_id.bytes, file->build_id.size, &slot));
+    else if (file->head)
+        TRY(find_slot(cache, request->path, file->head, file->head_size, &slot));
+    else
+        TRY(find_slot(cache, request->path, &file->inode, sizeof(file->inode), &slot));
+    struct module *known = cache->by_key.items[slot];
+    bool identified = file->build_id.size || file->head || request->deleted;
+    if (!*ret && known && (identified || !known->image))
+        *ret = known;
+    if (!*ret && request->pid)
+        TRY(try_memory(request, ret));
+    if (!*ret)
+        TRY(add_module(cache, request->path, NULL, request->problem, ret));
+    cache->by_key.items[slot] = *ret;
+    return NULL;
+}
+
+/* The vDSO of a 64-bit process on this kernel is the same as ours. */
+static struct error *copy_own_vdso(struct elf_image **ret)
+{
+    const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return NULL;
+    return elf_image_copy(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr), ret);
+}
+
+static struct error *find_special_module(struct request *request, struct module **ret)
+{
+    struct module_cache *cache = request->cache;
+    bool vdso = !strcmp(request->path, MODULE_VDSO), is_64_bit = request->file->start >> 32;
+    const char *name = vdso ? MODULE_VDSO : MODULE_ANONYMOUS;
+    uint32_t slot;
+    TRY(find_slot(cache, name, &is_64_bit, vdso, &slot));
+    if (!cache->by_key.items[slot]) {
+        AUTO(elf_image_destroy) struct elf_image *image = NULL;
+        if (vdso && is_64_bit)
+            TRY(copy_own_vdso(&image));
+        if (image && !image_matches(image, request->file))
+            elf_image_destroy(STEAL(image));
+        TRY(add_module(cache, name, STEAL(image), NULL, &cache->by_key.items[slot]));
+    }
+    *ret = cache->by_key.items[slot];
+    return NULL;
+}
+
+static bool has_no_file(const char *path)
+{
+    return path[0] != '/' || starts_with(path, "//anon") || starts_with(path, "/dev/zero") ||
+           starts_with(path, "/anon_hugepage") || starts_with(path, "/SYSV");
+}
+
+struct error *module_cache_map(struct module_cache *cache, uint32_t pid,
+                               const struct mapped_file *file, struct address_space *space)
+{
+    struct request request = {cache, pid, file, .problem = "it was deleted or replaced"};
+    snprintf(request.path, sizeof(request.path), "%s", file->path);
+    request.deleted = drop_deleted_suffix(request.path);
+
+    struct mapping mapping = {file->start, file->end, file->start - file->offset};
+    if (!has_no_file(request.path))
+        TRY(find_file_module(&request, &mapping.module));
+    /* JIT compilers map their code through memory files too. */
+    if (!mapping.module || (!mapping.module->image && starts_with(request.path, "/memfd:")))
+        TRY(find_special_module(&request, &mapping.module));
+
+    uint64_t displacement;
+    if (mapping.module->image && elf_code_displacement(mapping.module->image, file->offset,
+                                                       file->end - file->start, &displacement))
+        mapping.bias -= displacement;
+    return address_space_map(space, mapping);
+}

@@ -1,0 +1,32 @@
+/* Opens the files that processes map, once each, and makes sure that each is the file that was
+ * mapped and not one that has taken its path since. Not thread-safe, but its modules are. */
+#pragma once
+
+#include "unwind/address_space.h"
+
+/* An executable mapping, with whatever its source knows that identifies the file. */
+struct mapped_file {
+    uint64_t start, end, offset;
+    const char *path;
+    /* 0 if unknown. */
+    uint64_t inode;
+    struct build_id build_id;
+    /* The first bytes of the file as they are in memory, or NULL. */
+    const void *head;
+    size_t head_size;
+    /* When it was mapped, in nanoseconds since 1970; 0 if unknown. */
+    int64_t wall_time_ns;
+};
+
+struct module_cache;
+
+MUST_USE struct error *module_cache_create(struct module_cache **ret);
+/* Also destroys every module. */
+void module_cache_destroy(struct module_cache *cache);
+DEFINE_CLEANUP(struct module_cache *, module_cache_destroy)
+
+/* Adds the mapping to `space`. `pid` is the process, for a look through its root and its memory;
+ * 0 if it ran elsewhere. A file that cannot be had is no error: its module has a `problem`. */
+MUST_USE struct error *module_cache_map(struct module_cache *cache, uint32_t pid,
+                                        const struct mapped_file *file,
+                                        struct address_space *space);

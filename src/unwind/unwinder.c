@@ -1,0 +1,198 @@
+#include "unwind/unwinder.h"
+
+#include <sys/ucontext.h>
+
+#include "base/map.h"
+#include "elf/instructions.h"
+#include "unwind/rule.h"
+
+struct unwinder {
+    /* By module id: from (address, whether after a call) to an index into `rules`. */
+    VEC(struct map) caches;
+    VEC(struct rule) rules;
+    VEC(struct cfi_row) rows;
+};
+
+struct walk {
+    const struct address_space *space;
+    const struct snapshot *snapshot;
+    struct registers registers;
+};
+
+struct error *unwinder_create(struct unwinder **ret)
+{
+    TRY_ALLOC(*ret = calloc(1, sizeof(**ret)));
+    return NULL;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    VEC_FOREACH (cache, &unwinder->caches)
+        map_deinit(cache);
+    vec_deinit(&unwinder->caches);
+    vec_deinit(&unwinder->rules);
+    vec_deinit(&unwinder->rows);
+    free(unwinder);
+}
+
+static struct error *cached_rule(struct unwinder *unwinder, struct code_address code,
+                                 bool after_call, const struct rule **ret)
+{
+    TRY_ALLOC(vec_extend_to(&unwinder->caches, code.module->id + 1));
+    struct map *cache = &unwinder->caches.items[code.module->id];
+    /* Without an image, one rule serves for the whole module. */
+    uint64_t key = code.module->image ? code.address << 1 | after_call : 0;
+    uint32_t index = map_get(cache, key);
+    if (index == MAP_ABSENT) {
+        struct rule rule;
+        struct cfi_row row;
+        TRY(rule_find(code.module, code.address, after_call, &rule, &row));
+        if (rule.kind == RULE_ROW) {
+            rule.row_index = unwinder->rows.count;
+            TRY_ALLOC(vec_push(&unwinder->rows, row));
+        }
+        index = unwinder->rules.count;
+        TRY_ALLOC(vec_push(&unwinder->rules, rule) && map_put(cache, key, index));
+    }
+    *ret = &unwinder->rules.items[index];
+    return NULL;
+}
+
+static bool step_simple(struct walk *walk, const struct rule *rule)
+{
+    struct registers *registers = &walk->registers;
+    if (!register_known(registers, rule->cfa_register))
+        return false;
+    uint64_t cfa = registers->value[rule->cfa_register] + rule->cfa_offset;
+    uint64_t sp = registers->value[REGISTER_SP];
+    registers->valid &= CALLEE_SAVED_REGISTERS;
+    for (unsigned i = 0; i < rule->saved_count; i++)
+        restore_register(walk->snapshot, cfa + rule->offsets[i], sp, rule->saved[i], registers);
+    register_set(registers, REGISTER_SP, cfa);
+    return true;
+}
+
+/* Whether a call precedes `address`, as far as its code can be read. `ret_target` is 0 if unknown.
+ */
+static bool is_return_address(const struct walk *walk, uint64_t address, uint64_t *ret_target)
+{
+    const struct mapping *mapping = address_space_find(walk->space, address - 1);
+    *ret_target = 0;
+    if (!mapping || !mapping->module->image)
+        return mapping;
+    if (!code_follows_call(mapping->module->image, address - mapping->bias, ret_target))
+        return false;
+    if (*ret_target)
+        *ret_target += mapping->bias;
+    return true;
+}
+
+static bool step_frame_pointer(struct walk *walk)
+{
+    struct registers *registers = &walk->registers;
+    uint64_t fp = registers->value[REGISTER_FP], caller_fp, pc, target;
+    if (!register_known(registers, REGISTER_FP) || fp % 8 || fp < registers->value[REGISTER_SP] ||
+        !snapshot_read(walk->snapshot, fp, &caller_fp) ||
+        !snapshot_read(walk->snapshot, fp + 8, &pc) || !is_return_address(walk, pc, &target))
+        return false;
+    registers->valid = 0;
+    register_set(registers, REGISTER_FP, caller_fp);
+    register_set(registers, REGISTER_SP, fp + 16);
+    register_set(registers, REGISTER_PC, pc);
+    return true;
+}
+
+static bool step_bare(struct walk *walk, const struct rule *rule, bool after_call)
+{
+    struct registers *registers = &walk->registers;
+    uint64_t pc = registers->value[REGISTER_PC], sp = registers->value[REGISTER_SP], top, target;
+    /* A function that has made a call has moved the stack pointer off its return address. */
+    if (!after_call && snapshot_read(walk->snapshot, sp, &top) &&
+        is_return_address(walk, top, &target)) {
+        if (target == pc - rule->function_distance) {
+            registers->valid &= CALLEE_SAVED_REGISTERS;
+            register_set(registers, REGISTER_SP, sp + 8);
+            register_set(registers, REGISTER_PC, top);
+            return true;
+        }
+        /* An unknown function may have no frame, and the frame pointer would skip its caller. */
+        if (rule->function_distance == UINT32_MAX)
+            return false;
+    }
+    return rule->try_frame_pointer && step_frame_pointer(walk);
+}
+
+static bool step_signal_context(struct walk *walk)
+{
+    static const uint8_t indices[] = CONTEXT_REGISTER_INDICES;
+    uint64_t saved = walk->registers.value[REGISTER_SP] + offsetof(ucontext_t, uc_mcontext);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        restore_register(walk->snapshot, saved + indices[number] * 8, 0, number, &walk->registers);
+    return true;
+}
+
+static bool step(const struct unwinder *unwinder, struct walk *walk, const struct rule *rule,
+                 bool after_call)
+{
+    switch (rule->kind) {
+    case RULE_SIMPLE:
+        return step_simple(walk, rule);
+    case RULE_ROW:
+        return cfi_step(&unwinder->rows.items[rule->row_index], walk->snapshot, &walk->registers);
+    case RULE_BARE:
+        return step_bare(walk, rule, after_call);
+    case RULE_FRAME_POINTER:
+        return step_frame_pointer(walk);
+    case RULE_SIGNAL_CONTEXT:
+        return step_signal_context(walk);
+    default:
+        return false;
+    }
+}
+
+struct error *unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
+                            const struct snapshot *snapshot, struct call_chain *ret)
+{
+    struct walk walk = {space, snapshot, snapshot->registers};
+    const struct mapping *mapping = NULL;
+    bool after_call = false;
+    ret->frames.count = 0;
+    ret->end = CHAIN_OUT_OF_STACK;
+
+    while (register_known(&walk.registers, REGISTER_PC) && ret->frames.count < MAX_CHAIN_DEPTH) {
+        /* A call that never returns may be a function's last instruction, so its return address is
+         * in the next function. */
+        uint64_t pc = walk.registers.value[REGISTER_PC] - after_call;
+        if (!mapping || pc < mapping->start || pc >= mapping->end)
+            mapping = address_space_find(space, pc);
+        if (!mapping) {
+            ret->end = CHAIN_UNMAPPED;
+            ret->unmapped_address = pc;
+            break;
+        }
+        struct code_address code = {mapping->module, pc - mapping->bias};
+        const struct rule *rule;
+        TRY(cached_rule(unwinder, code, after_call, &rule));
+        code.address += rule->entered_by_return;
+        TRY_ALLOC(vec_push(&ret->frames, code));
+        if (rule->kind == RULE_ROOT) {
+            ret->end = CHAIN_COMPLETE;
+            break;
+        }
+        if (!register_known(&walk.registers, REGISTER_SP))
+            break;
+
+        uint64_t sp = walk.registers.value[REGISTER_SP];
+        /* Each step must move up the stack, so that the walk ends. Only a leaf, such as vfork(),
+         * can have popped its return address, and only a signal can change stacks. */
+        if (!step(unwinder, &walk, rule, after_call) ||
+            (!rule->signal_frame && walk.registers.value[REGISTER_SP] < sp + after_call)) {
+            ret->end = CHAIN_NO_RULE;
+            break;
+        }
+        after_call = !rule->signal_frame;
+    }
+    return NULL;
+}

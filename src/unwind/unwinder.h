@@ -1,0 +1,39 @@
+/* Turns a copied stack into the addresses of its frames. Not thread-safe: one unwinder per thread.
+ * The modules that it has seen must outlive it. */
+#pragma once
+
+#include "unwind/address_space.h"
+#include "unwind/snapshot.h"
+
+/* More than the largest copied stack can hold. */
+#define MAX_CHAIN_DEPTH (1 << 18)
+
+enum chain_end {
+    /* The thread's first frame was reached. */
+    CHAIN_COMPLETE,
+    /* The caller lies beyond what was copied. */
+    CHAIN_OUT_OF_STACK,
+    /* The last frame's code has no usable unwind information. */
+    CHAIN_NO_RULE,
+    /* The next address, `unmapped_address`, is in no known mapping. */
+    CHAIN_UNMAPPED,
+};
+
+/* A zeroed one is empty; release `frames` with vec_deinit(). */
+struct call_chain {
+    /* From the leaf outwards. A caller's address lies within its call instruction. */
+    VEC(struct code_address) frames;
+    enum chain_end end;
+    uint64_t unmapped_address;
+};
+
+struct unwinder;
+
+MUST_USE struct error *unwinder_create(struct unwinder **ret);
+void unwinder_destroy(struct unwinder *unwinder);
+DEFINE_CLEANUP(struct unwinder *, unwinder_destroy)
+
+/* Refills `ret`. A stack that cannot be finished is no error: `ret->end` says why. Nothing in
+ * `snapshot` is kept after the call. */
+MUST_USE struct error *unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
+                                     const struct snapshot *snapshot, struct call_chain *ret);

@@ -1,0 +1,134 @@
+/* The shared memory through which profiled processes send records to the recorder.
+ *
+ * It is a row of lanes. A writer takes any free lane for the length of one record, appends, and
+ * lets go; it never waits. The recorder reads behind the writers and rewinds a lane that it has
+ * emptied, so the same few pages stay in use. A lane's whole state is one word: its owner's thread
+ * id and the number of bytes committed. A writer that is killed has thus committed nothing, and
+ * the recorder frees the lane of an owner that is gone.
+ *
+ * Both sides come from one build, so there are no versions. The recorder trusts nothing here. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+#include "wire/registers.h"
+
+/* Of the memory file from which the library is loaded. */
+#define LIBRARY_FILE_NAME "stackheat-preload"
+
+#define CHANNEL_MAGIC UINT64_C(0x6c656e6e61686368)
+
+enum {
+    /* The most stack that one sample copies. */
+    MAX_STACK_BYTES = 2 << 20,
+    LANE_BYTES = 2 * MAX_STACK_BYTES + (64 << 10),
+    MAX_LANES = 64,
+    /* A task's name with its NUL, as in the kernel. */
+    NAME_BYTES = 16,
+    /* How much of the start of a loaded file identifies it. */
+    MODULE_HEAD_BYTES = 1536,
+    MODULE_PATH_BYTES = 4096,
+};
+
+struct lane {
+    _Alignas(64) _Atomic uint64_t state;
+};
+
+static inline uint64_t lane_state(uint32_t owner, uint32_t committed)
+{
+    return (uint64_t)owner << 32 | committed;
+}
+
+static inline uint32_t lane_owner(uint64_t state)
+{
+    return state >> 32;
+}
+
+static inline uint32_t lane_committed(uint64_t state)
+{
+    return (uint32_t)state;
+}
+
+struct channel {
+    uint64_t magic;
+    uint32_t lane_count;
+    /* The recorder can attach `perf` to a process that the library cannot sample. */
+    uint32_t perf_adopts;
+    int64_t period_ns;
+    /* The time between samples that the kernel's tick allows. */
+    int64_t interval_ns;
+    /* Of the library, to tell it from another file at its path after the recorder's death. */
+    uint64_t library_device, library_inode;
+    /* How much to copy of a stack whose end is unknown, such as a coroutine's. */
+    _Atomic uint32_t unknown_stack_bytes;
+    /* The recorder has stopped reading. */
+    _Atomic uint32_t closed;
+    _Atomic uint64_t lost_samples;
+    struct lane lanes[MAX_LANES];
+    _Alignas(4096) char data[];
+};
+
+static inline size_t channel_size(uint32_t lane_count)
+{
+    return sizeof(struct channel) + (size_t)lane_count * LANE_BYTES;
+}
+
+static inline char *lane_data(struct channel *channel, uint32_t lane)
+{
+    return channel->data + (size_t)lane * LANE_BYTES;
+}
+
+enum record_kind {
+    RECORD_SAMPLE = 1,
+    RECORD_MODULE,
+    /* All of these are a struct process_record. */
+    RECORD_FORK,
+    RECORD_EXEC,
+    RECORD_OBSTACLE,
+    RECORD_CPU,
+    RECORD_REAPED,
+};
+
+struct record_header {
+    /* Of the whole record; a multiple of 8. */
+    uint32_t size;
+    uint32_t kind;
+    uint32_t pid, tid;
+    int64_t time_ns;
+};
+
+struct stack_extent {
+    uint64_t address, size;
+};
+
+/* The bytes of each extent follow. There are two where a signal handler runs on its own stack. */
+struct sample_record {
+    struct record_header header;
+    /* The CPU time that this sample stands for. */
+    int64_t cpu_ns;
+    char thread_name[NAME_BYTES];
+    struct registers registers;
+    struct stack_extent extents[2];
+    /* The copy ends at `unknown_stack_bytes`, not at the stack's end. */
+    uint64_t end_unknown;
+};
+
+/* A file that the dynamic loader has mapped. Its path follows, with a NUL. */
+struct module_record {
+    struct record_header header;
+    uint64_t bias;
+    /* The list of loaded files starts anew with this one. */
+    uint64_t first;
+    char head[MODULE_HEAD_BYTES];
+};
+
+struct process_record {
+    struct record_header header;
+    /* For RECORD_REAPED, the process that waited. */
+    uint32_t parent_pid;
+    uint32_t obstacle;
+    /* All that the process has used; for RECORD_REAPED, with the children that it waited for. */
+    int64_t cpu_ns;
+    char name[NAME_BYTES];
+};

@@ -1,0 +1,1 @@
+wire_sources = files('environment.c', 'program.c')

@@ -1,0 +1,81 @@
+/* Watches for the bare system calls by which a program could turn our signal or our own system
+ * calls against itself. */
+#include <linux/seccomp.h>
+#include <stdarg.h>
+
+#include "next.h"
+#include "records.h"
+#include "sampler.h"
+
+/* A filter may kill the process for a system call of ours, so we make no more. */
+static void before_seccomp(bool strict, long filter)
+{
+    uint32_t pid = library_caller();
+    /* libseccomp probes the kernel with calls that have no filter. */
+    if (!pid || (!strict && !filter))
+        return;
+    sampler_pause(pid);
+    report_process(RECORD_OBSTACLE, pid, (struct process_record){.obstacle = OBSTACLE_CONFINED});
+    library.stopped = true;
+}
+
+static void before_prctl(long option, long second, long third)
+{
+    if (option == PR_SET_SECCOMP)
+        before_seccomp(second == SECCOMP_MODE_STRICT, third);
+    if (option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS)
+        library.losing_privileges = true;
+}
+
+EXPORT int prctl(int option, ...)
+{
+    va_list list;
+    va_start(list, option);
+    long a = va_arg(list, long), b = va_arg(list, long), c = va_arg(list, long);
+    long d = va_arg(list, long);
+    va_end(list);
+    before_prctl(option, (int)a, b);
+    return NEXT(prctl)(option, a, b, c, d);
+}
+
+static long with_errno(long result)
+{
+    if (result >= 0 || result < -4095)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+__attribute__((noinline)) static long mask_other_signals(long how, const uint64_t *set, long old)
+{
+    uint64_t others = *set & ~SAMPLE_SIGNAL_BIT;
+    return with_errno(raw_syscall(SYS_rt_sigprocmask, how, &others, old, sizeof(others)));
+}
+
+EXPORT long syscall(long number, ...)
+{
+    va_list list;
+    va_start(list, number);
+    long a = va_arg(list, long), b = va_arg(list, long), c = va_arg(list, long);
+    long d = va_arg(list, long), e = va_arg(list, long), f = va_arg(list, long);
+    va_end(list);
+
+    if (number == SYS_rt_sigaction && (int)a == SAMPLE_SIGNAL &&
+        sampler_exchange_action((const void *)b, (void *)c))
+        return 0;
+    /* With an operation that does not exist, programs test whether an address is readable. */
+    if (number == SYS_rt_sigprocmask && ((int)a == SIG_BLOCK || (int)a == SIG_SETMASK) && b &&
+        (int)d == sizeof(uint64_t) && library.channel)
+        return mask_other_signals(a, (const uint64_t *)b, c);
+    if (number == SYS_prctl)
+        before_prctl((int)a, (int)b, c);
+    if (number == SYS_seccomp && (int)a == SECCOMP_SET_MODE_FILTER)
+        before_seccomp(false, c);
+    if (number == SYS_seccomp && (int)a == SECCOMP_SET_MODE_STRICT && !(int)b)
+        before_seccomp(true, 0);
+
+    /* An allocator may call this while it starts up, when dlsym() could call it back. */
+    if (!next.syscall)
+        return with_errno(raw_syscall6(number, a, b, c, d, e, f));
+    return next.syscall(number, a, b, c, d, e, f);
+}

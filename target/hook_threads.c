@@ -1,0 +1,92 @@
+/* Starts a sampler in each new thread. */
+#include "next.h"
+#include "sampler.h"
+#include "signal_stack.h"
+
+enum {
+    /* Room for the frames of libc, and of any other library that wraps a thread's function. */
+    OUTER_FRAMES_BYTES = 2048,
+};
+
+/* Handed to the new thread at the low end of its signal stack. */
+struct thread_start {
+    void *function, *argument;
+    size_t stack_size;
+};
+
+static struct thread_start *prepare(void *function, void *argument,
+                                    const pthread_attr_t *attributes)
+{
+    library_start();
+    struct thread_start *start =
+        library_caller() == library.pid && library.pid ? signal_stack_create() : NULL;
+    if (!start)
+        return NULL;
+    *start = (struct thread_start){function, argument};
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(attributes ? attributes : &defaults, &start->stack_size);
+    pthread_attr_destroy(&defaults);
+    return start;
+}
+
+/* glibc keeps a thread's descriptor in the top page of its stack. Asking it for the bounds would
+ * call malloc(), which gives the thread an arena. */
+__attribute__((noinline)) static struct thread_start begin(struct thread_start *handed)
+{
+    struct thread_start start = *handed;
+    uint64_t top = pthread_self(), here = (uintptr_t)__builtin_frame_address(0);
+    struct stack_bounds bounds = {0};
+    if (top - here < start.stack_size) {
+        bounds.low = top + PAGE_BYTES + RED_ZONE_BYTES - start.stack_size;
+        bounds.high = top - here < OUTER_FRAMES_BYTES ? top : here + OUTER_FRAMES_BYTES;
+    }
+    if (!library.stopped)
+        sampler_start_thread(bounds, handed);
+    return start;
+}
+
+/* Each ends in a tail call, and so leaves no frame under the program's. */
+static void *run_posix_thread(void *handed)
+{
+    struct thread_start start = begin(handed);
+    return ((void *(*)(void *))start.function)(start.argument);
+}
+
+static int run_c11_thread(void *handed)
+{
+    struct thread_start start = begin(handed);
+    return ((thrd_start_t)start.function)(start.argument);
+}
+
+EXPORT int pthread_create(pthread_t *restrict thread, const pthread_attr_t *restrict attributes,
+                          void *(*function)(void *), void *restrict argument)
+{
+    struct thread_start *start = prepare(function, argument, attributes);
+    if (!start)
+        return NEXT(pthread_create)(thread, attributes, function, argument);
+    int result = NEXT(pthread_create)(thread, attributes, run_posix_thread, start);
+    if (result)
+        signal_stack_destroy(start);
+    return result;
+}
+
+EXPORT int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
+{
+    struct thread_start *start = prepare(function, argument, NULL);
+    if (!start)
+        return NEXT(thrd_create)(thread, function, argument);
+    int result = NEXT(thrd_create)(thread, run_c11_thread, start);
+    if (result != thrd_success)
+        signal_stack_destroy(start);
+    return result;
+}
+
+/* glibc installs its own handler at the first call. That one ignores a timer's signal. */
+EXPORT int pthread_cancel(pthread_t thread)
+{
+    int result = NEXT(pthread_cancel)(thread);
+    if (library_active())
+        sampler_reclaim_signal();
+    return result;
+}

@@ -1,0 +1,124 @@
+#include "library.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "modules.h"
+#include "next.h"
+#include "records.h"
+#include "sampler.h"
+
+struct library library;
+
+static struct channel *map_channel(void)
+{
+    long fd = raw_syscall(SYS_openat, AT_FDCWD, library.paths.channel, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    struct stat status = {0};
+    raw_syscall(SYS_fstat, fd, &status);
+    size_t size = status.st_size;
+    long address = size < sizeof(struct channel)
+                       ? -EINVAL
+                       : raw_syscall(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    raw_syscall(SYS_close, fd);
+    if (address < 0)
+        return NULL;
+
+    struct channel *channel = (struct channel *)address;
+    library.lane_count = channel->lane_count;
+    library.period_ns = channel->period_ns;
+    library.interval_ns = channel->interval_ns;
+    if (channel->magic == CHANNEL_MAGIC && library.lane_count && library.lane_count <= MAX_LANES &&
+        channel_size(library.lane_count) == size && library.period_ns > 0) {
+        raw_syscall(SYS_madvise, address, size, MADV_DONTDUMP);
+        return channel;
+    }
+    raw_syscall(SYS_munmap, address, size);
+    return NULL;
+}
+
+uint32_t library_caller(void)
+{
+    if (!library_active())
+        return 0;
+    uint32_t pid = raw_syscall(SYS_getpid);
+    return pid == library.pid || raw_syscall(SYS_getppid) == library.pid ? pid : 0;
+}
+
+static _Thread_local bool forking_as_ourselves;
+
+static void before_fork(void)
+{
+    forking_as_ourselves = library_active() && raw_syscall(SYS_getpid) == library.pid;
+}
+
+static void in_forked_child(void)
+{
+    sampler_forget_timer();
+    /* The first process of a PID namespace has no parent that it can see. */
+    if (!forking_as_ourselves || !raw_syscall(SYS_getppid)) {
+        library.stopped = true;
+        return;
+    }
+    uint32_t parent = library.pid;
+    library.pid = raw_syscall(SYS_getpid);
+    modules_forget();
+    report_process(RECORD_FORK, library.pid, (struct process_record){.parent_pid = parent});
+    sampler_start_in_child();
+}
+
+/* A sanitizer's vfork(), which must see the call. Read by vfork() in the assembly file. */
+void *replaced_vfork;
+
+pid_t after_vfork(long result);
+pid_t after_vfork(long result)
+{
+    if (result < 0) {
+        errno = (int)-result;
+        return -1;
+    }
+    uint32_t child = result ? 0 : library_caller();
+    if (child) {
+        report_process(RECORD_FORK, child, (struct process_record){.parent_pid = library.pid});
+        sampler_start_in_vfork_child(child);
+    }
+    return (pid_t)result;
+}
+
+void library_start(void)
+{
+    static bool started;
+    /* A sanitizer's start-up code runs before libc has set `environ`. */
+    if (started || !environ)
+        return;
+    started = true;
+    KEEP_ERRNO;
+    next_resolve_all();
+    replaced_vfork = next_replacement_of_vfork();
+    if (!environment_remove(environ, &library.paths) || !(library.channel = map_channel()))
+        return;
+    library.pid = raw_syscall(SYS_getpid);
+    library.uid = raw_syscall(SYS_geteuid);
+    library.gid = raw_syscall(SYS_getegid);
+    pthread_atfork(before_fork, NULL, in_forked_child);
+
+    struct process_record record = {.parent_pid = raw_syscall(SYS_getppid)};
+    read_task_name(record.name);
+    report_process(RECORD_EXEC, library.pid, record);
+    modules_start();
+    sampler_start_process();
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    library_start();
+}
+
+__attribute__((destructor)) static void on_unload(void)
+{
+    report_cpu();
+}

@@ -1,0 +1,57 @@
+/* The library that the `timer` engine preloads. It holds no descriptor, starts no thread, takes no
+ * lock that the program could wait for, and allocates only where libc would. */
+#pragma once
+
+#include <errno.h>
+#include <time.h>
+
+#include "arch.h"
+#include "wire/channel.h"
+#include "wire/environment.h"
+#include "wire/program.h"
+
+/* A function of libc that we stand in for. */
+#define EXPORT __attribute__((visibility("default")))
+
+struct library {
+    /* NULL if there is no recorder. */
+    struct channel *channel;
+    struct preload_paths paths;
+    /* Copied from the channel, which any other process could overwrite. */
+    uint32_t lane_count;
+    int64_t period_ns, interval_ns;
+    uint32_t pid, uid, gid;
+    /* No more system calls of ours: the process has filtered them, or is in a PID namespace. */
+    atomic_bool stopped;
+    /* A program run from here would have too few privileges to open the library. */
+    atomic_bool losing_privileges;
+};
+
+extern struct library library;
+
+/* Connects to the recorder, once. The constructor calls it, unless an earlier one starts a thread
+ * or a program. */
+void library_start(void);
+
+static inline bool library_active(void)
+{
+    return library.channel && !library.stopped && !library.channel->closed;
+}
+
+/* The caller's pid if it is this process or its vfork() child. 0 if there is nothing to report to,
+ * or after a bare clone(), which may have entered another PID namespace. */
+uint32_t library_caller(void);
+
+static inline int64_t read_clock(clockid_t clock)
+{
+    struct timespec now = {0};
+    raw_syscall(SYS_clock_gettime, clock, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static inline void restore_errno(const int *saved)
+{
+    errno = *saved;
+}
+/* Leaves errno, at the end of the scope, as it is now. */
+#define KEEP_ERRNO __attribute__((cleanup(restore_errno), unused)) const int saved_errno = errno

@@ -1,0 +1,34 @@
+/* The functions that ours stand in for. */
+#pragma once
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <threads.h>
+#include <unistd.h>
+
+#define FOR_EACH_NEXT(X)                                                                           \
+    X(_exit)                                                                                       \
+    X(dlclose) X(execve) X(execvpe) X(fexecve) X(popen) X(posix_spawn) X(posix_spawnp) X(prctl)    \
+        X(pthread_cancel) X(pthread_create) X(sigaltstack) X(syscall) X(system) X(thrd_create)     \
+            X(wait4)
+
+struct next {
+#define DECLARE_NEXT(name) __typeof__(name) *(name);
+    FOR_EACH_NEXT(DECLARE_NEXT)
+};
+
+extern struct next next;
+
+/* All at once and early, since dlsym() may not be called after vfork() or in a signal handler. */
+void next_resolve_all(void);
+
+#define NEXT(name) (next.name ? next.name : (next_resolve_all(), next.name))
+
+/* NULL if the next vfork() is libc's. */
+void *next_replacement_of_vfork(void);

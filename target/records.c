@@ -1,0 +1,53 @@
+#include "records.h"
+
+static size_t padded(size_t size)
+{
+    return (size + 7) & ~(size_t)7;
+}
+
+bool record_reserve(enum record_kind kind, uint32_t pid, uint32_t tid, size_t size,
+                    struct reservation *ret)
+{
+    struct channel *channel = library.channel;
+    for (uint32_t tried = 0; tried < library.lane_count; tried++) {
+        uint32_t lane = (tid + tried) % library.lane_count;
+        uint64_t state = atomic_load_explicit(&channel->lanes[lane].state, memory_order_relaxed);
+        uint32_t offset = lane_committed(state);
+        if (lane_owner(state) || offset + padded(size) > LANE_BYTES ||
+            !atomic_compare_exchange_strong(&channel->lanes[lane].state, &state,
+                                            lane_state(tid, offset)))
+            continue;
+        *ret = (struct reservation){(void *)(lane_data(channel, lane) + offset), lane, offset};
+        /* The time is read under the lock, so that a lane is in order. */
+        *ret->header = (struct record_header){0, kind, pid, tid, read_clock(CLOCK_MONOTONIC)};
+        return true;
+    }
+    return false;
+}
+
+void record_commit(const struct reservation *reservation, size_t size)
+{
+    reservation->header->size = padded(size);
+    atomic_store_explicit(&library.channel->lanes[reservation->lane].state,
+                          lane_state(0, reservation->offset + padded(size)), memory_order_release);
+}
+
+void report_process(enum record_kind kind, uint32_t pid, struct process_record record)
+{
+    struct reservation reservation;
+    if (!library_active() ||
+        !record_reserve(kind, pid, raw_syscall(SYS_gettid), sizeof(record), &reservation))
+        return;
+    record.header = *reservation.header;
+    copy_bytes(reservation.header, &record, sizeof(record));
+    record_commit(&reservation, sizeof(record));
+}
+
+void report_cpu(void)
+{
+    uint32_t pid = library_caller();
+    if (pid)
+        report_process(RECORD_CPU, pid,
+                       (struct process_record){.parent_pid = raw_syscall(SYS_getppid),
+                                               .cpu_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID)});
+}

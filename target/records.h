@@ -1,0 +1,30 @@
+/* Writes records to the channel. All of it is safe in a signal handler, and leaves errno alone. */
+#pragma once
+
+#include <sys/prctl.h>
+
+#include "library.h"
+
+struct reservation {
+    struct record_header *header;
+    uint32_t lane, offset;
+};
+
+/* Takes a lane with room for `size` bytes and fills in the header; false if there is none.
+ * record_commit() must follow. */
+bool record_reserve(enum record_kind kind, uint32_t pid, uint32_t tid, size_t size,
+                    struct reservation *ret);
+
+/* `size` is at most what was reserved; 0 withdraws the record. */
+void record_commit(const struct reservation *reservation, size_t size);
+
+void report_process(enum record_kind kind, uint32_t pid, struct process_record record);
+
+/* Tells how much CPU time the calling process has used so far. */
+void report_cpu(void);
+
+static inline void read_task_name(char ret[NAME_BYTES])
+{
+    ret[0] = '\0';
+    raw_syscall(SYS_prctl, PR_GET_NAME, ret);
+}

@@ -1,0 +1,224 @@
+#include "sampler.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include "modules.h"
+#include "records.h"
+#include "signal_stack.h"
+
+/* Other mappings keep at least this far from the top of the main stack. */
+#define MAIN_STACK_GAP (UINT64_C(128) << 20)
+
+extern void *__libc_stack_end;
+
+/* The timer's signal carries its address, so the handler needs no thread pointer. */
+struct sampler {
+    /* Tells it from the value of any other timer. */
+    struct sampler *self;
+    uint32_t pid, tid;
+    int timer;
+    /* The thread's CPU clock at the last sample. */
+    int64_t last_cpu_ns;
+    struct stack_bounds bounds;
+};
+
+/* A child of vfork() borrows the memory of the thread that waits for it. */
+static _Thread_local struct sampler own, vforked;
+
+static struct kernel_sigaction program_action;
+static bool has_handler;
+static pthread_key_t exit_key;
+
+static void set_timer(const struct sampler *sampler, int64_t first_ns, int64_t period_ns)
+{
+    const int64_t second = 1000000000;
+    struct itimerspec times = {{period_ns / second, period_ns % second},
+                               {first_ns / second, first_ns % second}};
+    raw_syscall(SYS_timer_settime, sampler->timer, 0, &times, NULL);
+}
+
+static void take_sample(struct sampler *sampler, const ucontext_t *context)
+{
+    int64_t now_ns = read_clock(CLOCK_THREAD_CPUTIME_ID), cpu_ns = now_ns - sampler->last_cpu_ns;
+    sampler->last_cpu_ns = now_ns;
+    /* The signal was held back; the time since was not spent here, and stays unsampled. */
+    if (cpu_ns > library.interval_ns && context_follows_unmasking(context))
+        cpu_ns = library.interval_ns;
+    if (sampler->pid == library.pid)
+        modules_report_changes(sampler->tid);
+
+    struct stack_plan plan = stack_plan(context, sampler->bounds);
+    struct reservation reservation;
+    if (!record_reserve(RECORD_SAMPLE, sampler->pid, sampler->tid,
+                        sizeof(struct sample_record) + plan.extents[0].size + plan.extents[1].size,
+                        &reservation)) {
+        library.channel->lost_samples++;
+        return;
+    }
+    struct sample_record *record = (struct sample_record *)reservation.header;
+    record->cpu_ns = cpu_ns;
+    read_task_name(record->thread_name);
+    context_registers(context, &record->registers);
+    record_commit(&reservation, stack_copy(&plan, sampler->tid, record));
+}
+
+static void pass_on(int signal, siginfo_t *info, ucontext_t *context)
+{
+    uintptr_t handler = (uintptr_t)program_action.handler;
+    if (handler == (uintptr_t)SIG_DFL) {
+        raw_syscall(SYS_rt_sigaction, signal, &program_action, NULL, sizeof(uint64_t));
+        raw_syscall(SYS_tkill, raw_syscall(SYS_gettid), signal);
+    } else if (handler != (uintptr_t)SIG_IGN) {
+        /* A cancellation does not come back, and would leave every signal blocked. */
+        uint64_t mask = *(const uint64_t *)&context->uc_sigmask | SAMPLE_SIGNAL_BIT;
+        raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+        program_action.handler(signal, info, context);
+    }
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    struct sampler *sampler = info->si_value.sival_ptr;
+    if (info->si_code != SI_TIMER)
+        pass_on(signal, info, context);
+    else if (!sampler || sampler->self != sampler || library.stopped)
+        return;
+    else if (library.channel->closed)
+        set_timer(sampler, 0, 0);
+    else
+        take_sample(sampler, context);
+}
+
+void sampler_reclaim_signal(void)
+{
+    /* With every signal blocked, no handler of the program finds a lane taken, or itself on our
+     * stack. */
+    struct kernel_sigaction old = {0};
+    struct kernel_sigaction ours = {on_signal,
+                                    SA_SIGINFO | SA_RESTART | SA_ONSTACK | KERNEL_SA_RESTORER,
+                                    return_from_signal, UINT64_MAX};
+    /* The old handler is noted before ours can be called in its place. */
+    raw_syscall(SYS_rt_sigaction, SAMPLE_SIGNAL, NULL, &old, sizeof(uint64_t));
+    if (old.handler == on_signal)
+        return;
+    program_action = old;
+    raw_syscall(SYS_rt_sigaction, SAMPLE_SIGNAL, &ours, NULL, sizeof(uint64_t));
+    has_handler = true;
+}
+
+bool sampler_exchange_action(const struct kernel_sigaction *wanted,
+                             struct kernel_sigaction *ret_old)
+{
+    if (!has_handler)
+        return false;
+    struct kernel_sigaction old = program_action;
+    if (wanted)
+        program_action = *wanted;
+    if (ret_old)
+        *ret_old = old;
+    return true;
+}
+
+/* The first sample comes at a random phase, so that a short life has its fair chance of one. At or
+ * above the tick's rate, that is the very next tick. */
+static void arm(struct sampler *sampler)
+{
+    sampler->last_cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t noise = (uint64_t)sampler->last_cpu_ns * UINT64_C(0x9e3779b97f4a7c15) >> 8;
+    bool every_tick = library.period_ns < library.interval_ns;
+    set_timer(sampler, every_tick ? 1 : 1 + (int64_t)(noise % library.period_ns),
+              library.period_ns);
+}
+
+static void start(struct sampler *sampler, uint32_t pid, struct stack_bounds bounds)
+{
+    *sampler = (struct sampler){NULL, pid, raw_syscall(SYS_gettid), .bounds = bounds};
+    struct sigevent event = {.sigev_value.sival_ptr = sampler,
+                             .sigev_signo = SAMPLE_SIGNAL,
+                             .sigev_notify = SIGEV_THREAD_ID,
+                             ._sigev_un._tid = (pid_t)sampler->tid};
+    if (raw_syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &sampler->timer)) {
+        report_process(RECORD_OBSTACLE, pid,
+                       (struct process_record){.obstacle = OBSTACLE_NO_TIMER});
+        return;
+    }
+    sampler->self = sampler;
+    uint64_t ours = SAMPLE_SIGNAL_BIT;
+    raw_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &ours, NULL, sizeof(ours));
+    arm(sampler);
+}
+
+/* The key's value counts the rounds of destructors, so that ours is the last to do anything. */
+static void on_thread_exit(void *value)
+{
+    if ((uintptr_t)value < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
+        pthread_setspecific(exit_key, (char *)value + 1);
+        return;
+    }
+    if (library.stopped)
+        return;
+    if (own.self)
+        raw_syscall(SYS_timer_delete, own.timer);
+    own.self = NULL;
+    signal_stack_remove();
+}
+
+void sampler_start_thread(struct stack_bounds bounds, void *signal_stack)
+{
+    if (signal_stack)
+        signal_stack_install(signal_stack);
+    pthread_setspecific(exit_key, (void *)1);
+    start(&own, library.pid, bounds);
+}
+
+void sampler_start_process(void)
+{
+    if (pthread_key_create(&exit_key, on_thread_exit)) {
+        library.stopped = true;
+        return;
+    }
+    sampler_reclaim_signal();
+    struct stack_bounds bounds = {0};
+    if (raw_syscall(SYS_gettid) == library.pid) {
+        struct rlimit limit = {0};
+        raw_syscall(SYS_getrlimit, RLIMIT_STACK, &limit);
+        bounds.high = (uintptr_t)__libc_stack_end + 2 * sizeof(void *);
+        bounds.low =
+            bounds.high - (limit.rlim_cur < MAIN_STACK_GAP ? limit.rlim_cur : MAIN_STACK_GAP);
+    }
+    sampler_start_thread(bounds, signal_stack_create());
+}
+
+void sampler_forget_timer(void)
+{
+    own.self = vforked.self = NULL;
+}
+
+void sampler_start_in_child(void)
+{
+    sampler_start_thread(own.bounds, signal_stack_installed() ? NULL : signal_stack_create());
+}
+
+void sampler_start_in_vfork_child(uint32_t pid)
+{
+    start(&vforked, pid, own.bounds);
+}
+
+static struct sampler *sampler_of(uint32_t pid)
+{
+    return own.self && own.pid == pid ? &own : vforked.self && vforked.pid == pid ? &vforked : NULL;
+}
+
+void sampler_pause(uint32_t pid)
+{
+    if (sampler_of(pid))
+        set_timer(sampler_of(pid), 0, 0);
+}
+
+void sampler_resume(uint32_t pid)
+{
+    if (sampler_of(pid))
+        arm(sampler_of(pid));
+}
