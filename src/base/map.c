@@ -2,12 +2,15 @@
 
 #include <stdlib.h>
 
+#include "base/huge_pages.h"
+
 static bool grow(struct map *map)
 {
     size_t size = map->slots ? (map->mask + 1) * 2 : 16;
     struct map grown = {calloc(size, sizeof(struct map_slot)), map->count, size - 1};
     if (!grown.slots)
         return false;
+    prefer_huge_pages(grown.slots);
     for (size_t i = 0; map->slots && i <= map->mask; i++) {
         if (map->slots[i].stored)
             *map_probe(&grown, map->slots[i].key) = map->slots[i];

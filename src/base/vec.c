@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/huge_pages.h"
 #include "base/macros.h"
 
 void vec_deinit(void *vec)
@@ -21,6 +22,7 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_
     items = reallocarray(items, grown, item_size);
     if (!items)
         return false;
+    prefer_huge_pages(items);
     memcpy(items_pointer, &items, sizeof(items));
     *capacity = grown;
     return true;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "codec/chrome_schema.h"
@@ -64,11 +65,17 @@ static struct span text_of(const json_t *object, const char *key)
 }
 
 /* rocprof writes its numbers as strings. */
+static bool read_number(const json_t *value, double *ret)
+{
+    *ret = json_number_value(value);
+    return json_is_string(value) ? span_to_double(span_of(json_string_value(value)), ret)
+                                 : json_is_number(value);
+}
+
 static bool read_time(const json_t *event, const char *key, int64_t *ret_ns)
 {
-    const json_t *value = json_object_get(event, key);
-    double microseconds = json_number_value(value), whole;
-    if ((!json_is_number(value) && !span_to_double(text_of(event, key), &microseconds)) ||
+    double microseconds, whole;
+    if (!read_number(json_object_get(event, key), &microseconds) ||
         fabs(microseconds) > MAX_MICROSECONDS)
         return false;
     double fraction = modf(microseconds, &whole);
@@ -146,15 +153,17 @@ static struct error *read_metadata(struct chrome *chrome, const json_t *event)
 }
 
 static struct error *read_self_amounts(struct chrome *chrome, const json_t *event,
-                                       uint32_t *ret_tag)
+                                       uint32_t *ret_tag, bool *ret_is_valid)
 {
     const json_t *self = json_object_get(json_object_get(event, "args"), CHROME_SELF_KEY);
-    if (!self || json_array_size(self) != chrome->values.count)
+    size_t first = chrome->amounts.count;
+    *ret_is_valid = true;
+    if (!self || !chrome->is_own)
         return NULL;
-    TRY_ALLOC(chrome->amounts.count < UINT32_MAX);
-    *ret_tag = chrome->amounts.count + 1;
+    TRY_ALLOC(first < UINT32_MAX && vec_extend_to(&chrome->amounts, first + chrome->values.count));
     for (size_t i = 0; i < chrome->values.count; i++)
-        TRY_ALLOC(vec_push(&chrome->amounts, json_number_value(json_array_get(self, i))));
+        *ret_is_valid &= read_number(json_array_get(self, i), &chrome->amounts.items[first + i]);
+    *ret_tag = first + 1;
     return NULL;
 }
 
@@ -199,7 +208,9 @@ static struct error *read_event(struct chrome *chrome)
         return NULL;
 
     struct slice slice = {.end_ns = SLICE_NO_END, .order = chrome->slices, .phase = known - phases};
-    if (!read_extent(event, &slice)) {
+    bool is_valid;
+    TRY(read_self_amounts(chrome, event, &slice.tag, &is_valid));
+    if (!is_valid || !read_extent(event, &slice)) {
         skip_event(chrome, line);
         return NULL;
     }
@@ -207,7 +218,6 @@ static struct error *read_event(struct chrome *chrome)
     if (!span_is_empty(name) || slice.phase != SLICE_END)
         TRY(stack_parser_frame(&chrome->parser, span_is_empty(name) ? span_of("(unnamed)") : name,
                                &slice.frame));
-    TRY(read_self_amounts(chrome, event, &slice.tag));
     uint32_t thread;
     TRY(find_thread(chrome, event, &thread));
     TRY_ALLOC(++chrome->slices < UINT32_MAX &&

@@ -1,4 +1,5 @@
 /* gProfiler's .col files (codec/gprofiler_schema.h). */
+#include "base/buffer.h"
 #include "base/macros.h"
 #include "codec/gprofiler_schema.h"
 #include "codec/json_reader.h"
@@ -25,12 +26,12 @@ static void gprofiler_deinit(struct gprofiler *gprofiler)
 static bool take_header_mark(struct span *line)
 {
     struct span text = span_trim(*line);
-    if (!span_take_prefix(&text, "#") || !span_has_prefix(span_trim(text), "{") ||
+    if (!span_take_prefix(&text, "#") || !span_find(text, '{') ||
         !(span_find_text(text, "\"container_names_enabled\"") ||
           span_find_text(text, "\"containers\"") || span_find_text(text, "\"profiling_mode\"") ||
           span_find_text(text, "\"application_metadata\"")))
         return false;
-    *line = text;
+    *line = (struct span){span_find(text, '{'), text.end};
     return true;
 }
 

@@ -1,5 +1,6 @@
 core_sources += files(
   'chrome.c',
+  'digest_map.c',
   'folded.c',
   'gprofiler.c',
   'input.c',

@@ -40,11 +40,14 @@ struct pprof {
     VEC(struct location) locations;
     struct map mapping_ids, function_ids, location_ids;
     VEC(uint32_t) location_frames;
+    /* In any one location. */
+    uint32_t most_frames;
     VEC(double) divisors;
+    struct shortcuts shortcuts;
 
-    /* Of the sample being read. */
+    /* Of the sample being read. Its stack is location ids, from the leaf outwards. */
     VEC(struct sample_value) values;
-    VEC(uint32_t) frames;
+    VEC(uint64_t) stack;
     VEC(struct label) labels;
     struct process process;
     struct thread thread;
@@ -54,9 +57,10 @@ static void pprof_deinit(struct pprof *pprof)
 {
     void *vecs[] = {&pprof->strings,   &pprof->mappings,        &pprof->functions,
                     &pprof->locations, &pprof->location_frames, &pprof->divisors,
-                    &pprof->values,    &pprof->frames,          &pprof->labels};
+                    &pprof->values,    &pprof->stack,           &pprof->labels};
     for (size_t i = 0; i < ARRAY_SIZE(vecs); i++)
         vec_deinit(vecs[i]);
+    shortcuts_deinit(&pprof->shortcuts);
     map_deinit(&pprof->mapping_ids);
     map_deinit(&pprof->function_ids);
     map_deinit(&pprof->location_ids);
@@ -207,6 +211,7 @@ static struct error *read_location(struct pprof *pprof, struct cursor message)
         location.count--;
     else
         TRY(add_location_frame(pprof, function, line[PPROF_LINE_NUMBER]));
+    pprof->most_frames = MAX(pprof->most_frames, location.count);
     TRY_ALLOC(map_put(&pprof->location_ids, fields[PPROF_LOCATION_ID], pprof->locations.count) &&
               vec_push(&pprof->locations, location));
     return NULL;
@@ -241,18 +246,47 @@ static struct error *read_label(struct pprof *pprof, struct cursor message)
     return NULL;
 }
 
-static struct error *read_sample_locations(struct pprof *pprof, struct cursor *ids)
+static struct error *too_deep(const struct pprof *pprof)
+{
+    return error_new("%s: a stack is deeper than the limit of %d frames", pprof->name,
+                     MAX_STACK_DEPTH);
+}
+
+static struct error *read_location_ids(struct pprof *pprof, struct cursor *ids)
 {
     while (cursor_left(ids)) {
-        uint32_t index = map_get(&pprof->location_ids, cursor_varint(ids));
+        if (pprof->stack.count == MAX_STACK_DEPTH)
+            return too_deep(pprof);
+        TRY_ALLOC(vec_push(&pprof->stack, cursor_varint(ids)));
+    }
+    return NULL;
+}
+
+static struct error *add_stack(struct pprof *pprof, uint32_t *ret)
+{
+    const uint64_t *ids = pprof->stack.items;
+    size_t count = pprof->stack.count;
+    shortcuts_begin(&pprof->shortcuts);
+    for (size_t depth = SHORTCUT_STRIDE; depth <= count; depth += SHORTCUT_STRIDE)
+        TRY(shortcuts_spell(&pprof->shortcuts, &ids[count - depth],
+                            SHORTCUT_STRIDE * sizeof(*ids)));
+    size_t known = shortcuts_find(&pprof->shortcuts, ret), frames = 0;
+    /* Inlined frames count towards the limit, so near it every location must be looked at. */
+    size_t first = count * pprof->most_frames > MAX_STACK_DEPTH ? 0 : known;
+    for (size_t depth = first + 1; depth <= count; depth++) {
+        uint32_t index = map_get(&pprof->location_ids, ids[count - depth]);
         if (index == MAP_ABSENT)
             return damage(pprof);
         struct location location = pprof->locations.items[index];
-        if (pprof->frames.count + location.count > MAX_STACK_DEPTH)
-            return error_new("%s: a stack is deeper than the limit of %d frames", pprof->name,
-                             MAX_STACK_DEPTH);
-        for (uint32_t i = 0; i < location.count; i++)
-            TRY_ALLOC(vec_push(&pprof->frames, pprof->location_frames.items[location.first + i]));
+        if ((frames += location.count) > MAX_STACK_DEPTH)
+            return too_deep(pprof);
+        if (depth <= known)
+            continue;
+        while (location.count--)
+            TRY(profile_add_stack(pprof->profile, *ret,
+                                  pprof->location_frames.items[location.first + location.count],
+                                  ret));
+        TRY(shortcuts_learn(&pprof->shortcuts, depth, *ret));
     }
     return NULL;
 }
@@ -261,13 +295,13 @@ static struct error *read_sample(struct pprof *pprof, struct cursor message)
 {
     struct profile *profile = pprof->profile;
     struct sample sample = {SAMPLE_NO_TIME, .values = pprof->values.items};
-    pprof->labels.count = 0;
+    pprof->stack.count = pprof->labels.count = 0;
     pprof->process = (struct process){0};
     pprof->thread = (struct thread){0};
     bool has_labels = false;
     for (struct protobuf_field field; protobuf_next(&message, &field);) {
         if (field.number == PPROF_SAMPLE_LOCATION) {
-            TRY(read_sample_locations(pprof, &field.bytes));
+            TRY(read_location_ids(pprof, &field.bytes));
         } else if (field.number == PPROF_SAMPLE_LABEL) {
             TRY(read_label(pprof, field.bytes));
             has_labels = true;
@@ -285,10 +319,7 @@ static struct error *read_sample(struct pprof *pprof, struct cursor message)
     if (message.failed || sample.value_count != pprof->values.count)
         return damage(pprof);
 
-    while (pprof->frames.count) {
-        TRY(profile_add_stack(profile, sample.stack, pprof->frames.items[--pprof->frames.count],
-                              &sample.stack));
-    }
+    TRY(add_stack(pprof, &sample.stack));
     if (has_labels) {
         TRY(profile_add_process(profile, pprof->process, &pprof->thread.process));
         TRY(profile_add_thread(profile, pprof->thread, &sample.thread));

@@ -1,14 +1,13 @@
 #include "import/stack_text.h"
 
-#include "base/macros.h"
 #include "model/frame_kind.h"
 
 void stack_parser_deinit(struct stack_parser *parser)
 {
-    intern_table_deinit(&parser->texts);
-    vec_deinit(&parser->frames);
-    buffer_deinit(&parser->previous);
-    vec_deinit(&parser->levels);
+    digest_map_deinit(&parser->frames);
+    shortcuts_deinit(&parser->shortcuts);
+    vec_deinit(&parser->texts);
+    vec_deinit(&parser->digests);
 }
 
 enum frame_kind frame_kind_of_suffix(struct span suffix)
@@ -45,65 +44,67 @@ static enum frame_kind take_frame_suffix(struct span *name, struct span *ret_fil
     return kind;
 }
 
-struct error *stack_parser_frame(struct stack_parser *parser, struct span text, uint32_t *ret)
+static struct digest digest_of(struct span text)
 {
-    uint32_t id;
-    TRY(intern(&parser->texts, text.start, span_size(text), &id));
-    if (id == parser->frames.count) {
-        struct span file;
-        struct function function = {.kind = take_frame_suffix(&text, &file)};
-        struct frame frame = {0};
-        uint32_t frame_id;
-        TRY(profile_add_text(parser->profile, text.start, span_size(text), &function.name));
-        TRY(profile_add_text(parser->profile, file.start, span_size(file), &function.file));
-        TRY(profile_add_function(parser->profile, function, &frame.function));
-        TRY(profile_add_frame(parser->profile, frame, &frame_id));
-        TRY_ALLOC(vec_push(&parser->frames, frame_id));
-    }
-    *ret = parser->frames.items[id];
+    return digest_extend((struct digest){0}, text.start, span_size(text));
+}
+
+static struct error *find_frame(struct stack_parser *parser, struct span text, struct digest digest,
+                                uint32_t *ret)
+{
+    if ((*ret = digest_map_get(&parser->frames, digest)) != MAP_ABSENT)
+        return NULL;
+    struct span file;
+    struct function function = {.kind = take_frame_suffix(&text, &file)};
+    struct frame frame = {0};
+    TRY(profile_add_text(parser->profile, text.start, span_size(text), &function.name));
+    TRY(profile_add_text(parser->profile, file.start, span_size(file), &function.file));
+    TRY(profile_add_function(parser->profile, function, &frame.function));
+    TRY(profile_add_frame(parser->profile, frame, ret));
+    TRY_ALLOC(digest_map_add(&parser->frames, digest, *ret));
     return NULL;
 }
 
-static size_t common_prefix(const char *a, const char *b, size_t size)
+struct error *stack_parser_frame(struct stack_parser *parser, struct span text, uint32_t *ret)
 {
-    size_t same = 0;
-    while (same + 16 <= size && !memcmp(a + same, b + same, 16))
-        same += 16;
-    while (same < size && a[same] == b[same])
-        same++;
-    return same;
+    return find_frame(parser, text, digest_of(text), ret);
+}
+
+static struct error *split(struct stack_parser *parser, const struct line_reader *lines,
+                           struct span text)
+{
+    parser->texts.count = 0;
+    shortcuts_begin(&parser->shortcuts);
+    const char *stride = text.start;
+    for (bool more = !span_is_empty(text); more;) {
+        if (parser->texts.count == MAX_STACK_DEPTH)
+            return line_reader_too_deep(lines);
+        struct span frame = span_take_until(&text, ';');
+        more = frame.end != text.end;
+        TRY_ALLOC(vec_push(&parser->texts, frame));
+        if (parser->texts.count % SHORTCUT_STRIDE == 0) {
+            TRY(shortcuts_spell(&parser->shortcuts, stride, frame.end - stride));
+            stride = text.start;
+        }
+    }
+    return NULL;
 }
 
 struct error *stack_parser_stack(struct stack_parser *parser, const struct line_reader *lines,
                                  struct span text, uint32_t *ret)
 {
-    struct buffer *previous = &parser->previous;
-    size_t same = common_prefix(text.start, previous->data, MIN(span_size(text), previous->size));
-    previous->size = same;
-    buffer_append(previous, text.start + same, span_size(text) - same);
-    TRY(buffer_check(previous));
-    while (parser->levels.count && parser->levels.items[parser->levels.count - 1].end >= same)
-        parser->levels.count--;
-
-    struct stack_level level = {0};
-    const char *at = text.start;
-    if (parser->levels.count) {
-        level = parser->levels.items[parser->levels.count - 1];
-        at += level.end + 1;
+    TRY(split(parser, lines, text));
+    size_t known = shortcuts_find(&parser->shortcuts, ret), depth = parser->texts.count;
+    TRY_ALLOC(vec_reserve(&parser->digests, depth));
+    for (size_t i = known; i < depth; i++) {
+        parser->digests.items[i] = digest_of(parser->texts.items[i]);
+        digest_map_prefetch(&parser->frames, parser->digests.items[i]);
     }
-    for (bool more = !span_is_empty(text); more;) {
-        if (parser->levels.count == MAX_STACK_DEPTH)
-            return line_reader_too_deep(lines);
-        const char *end = memchr(at, ';', text.end - at);
-        more = end;
-        end = more ? end : text.end;
+    for (size_t i = known; i < depth; i++) {
         uint32_t frame;
-        TRY(stack_parser_frame(parser, (struct span){at, end}, &frame));
-        TRY(profile_add_stack(parser->profile, level.stack, frame, &level.stack));
-        level.end = end - text.start;
-        TRY_ALLOC(vec_push(&parser->levels, level));
-        at = end + more;
+        TRY(find_frame(parser, parser->texts.items[i], parser->digests.items[i], &frame));
+        TRY(profile_add_stack(parser->profile, *ret, frame, ret));
+        TRY(shortcuts_learn(&parser->shortcuts, i + 1, *ret));
     }
-    *ret = level.stack;
     return NULL;
 }

@@ -2,25 +2,18 @@
  * kind, from which it is written again. */
 #pragma once
 
-#include "base/buffer.h"
 #include "import/lines.h"
+#include "import/shortcuts.h"
 #include "model/profile.h"
-
-struct stack_level {
-    /* The offset in the text of what follows the frame. */
-    uint32_t end;
-    uint32_t stack;
-};
 
 /* Set `profile` and zero the rest. */
 struct stack_parser {
     struct profile *profile;
-    /* Each text seen, and by its id its frame. */
-    struct intern_table texts;
-    VEC(uint32_t) frames;
-    /* The stack before this one: in a sorted file, most of the two is the same. */
-    struct buffer previous;
-    VEC(struct stack_level) levels;
+    struct digest_map frames;
+    struct shortcuts shortcuts;
+    /* Of the stack at hand. */
+    VEC(struct span) texts;
+    VEC(struct digest) digests;
 };
 
 void stack_parser_deinit(struct stack_parser *parser);

@@ -115,8 +115,30 @@ static struct error *list_frames(const struct profile *profile, uint32_t lead, u
     return NULL;
 }
 
+/* Each step of one walk waits for the step before it; the walks of a batch can wait together. */
+void aggregate_prefetch(const struct aggregate *aggregate, size_t row)
+{
+    enum {
+        BATCH = 32
+    };
+    if (row % BATCH || row + BATCH > aggregate->rows.count)
+        return;
+    const struct stack *stacks = aggregate->profile->stacks.items;
+    uint32_t ids[BATCH], any = 1;
+    for (size_t i = 0; i < BATCH; i++)
+        ids[i] = aggregate->rows.items[row + i].stack;
+    while (any) {
+        any = 0;
+        for (size_t i = 0; i < BATCH; i++) {
+            any |= ids[i] = stacks[ids[i]].parent;
+            __builtin_prefetch(&stacks[ids[i]]);
+        }
+    }
+}
+
 struct error *aggregate_frames(const struct aggregate *aggregate, size_t row, id_list *ret)
 {
+    aggregate_prefetch(aggregate, row);
     const struct aggregate_row *entry = &aggregate->rows.items[row];
     return list_frames(aggregate->profile, entry->lead, entry->stack, ret);
 }

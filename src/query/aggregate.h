@@ -55,6 +55,10 @@ static inline double aggregate_amount(const struct aggregate *aggregate, size_t 
 
 double aggregate_total(const struct aggregate *aggregate, uint32_t type);
 
+/* A hint, for a loop that walks the stack of each row in turn. aggregate_frames() gives it itself.
+ */
+void aggregate_prefetch(const struct aggregate *aggregate, size_t row);
+
 /* Replaces the contents of `ret` with the row's frames, outermost first, the leading ones too. */
 MUST_USE struct error *aggregate_frames(const struct aggregate *aggregate, size_t row,
                                         id_list *ret);

@@ -2,7 +2,10 @@
  * So the rows are gone through twice. The first pass adds each row's share to a small table of
  * counters, at the hash of each prefix of its stack. A collision only makes a counter too high, so
  * a prefix whose counter stays below the least share is certainly too narrow. The second pass
- * builds the tree, and stops in each stack at the first such prefix. */
+ * builds the tree, and stops in each stack at the first such prefix.
+ *
+ * Where all rows have the same leading frames, the profile's table of stacks is a tree of their
+ * prefixes already. Both passes then sweep that table, and meet a shared prefix only once. */
 #include "query/call_tree.h"
 
 #include <math.h>
@@ -101,20 +104,30 @@ static struct error *load_names(struct builder *builder, const struct tree_colum
 }
 
 /* Lengthens the prefix that `hash` stands for, and gives its counter. */
-static uint16_t *next_counter(const struct builder *builder, uint64_t *hash, uint32_t name)
+static uint16_t *next_counter(const struct builder *builder, uint32_t *hash, uint32_t name)
 {
-    *hash = hash_u64(*hash + name);
+    *hash = hash_u64(key_pair(*hash, name));
     return &builder->counters.items[*hash & (builder->counters.count - 1)];
+}
+
+static unsigned weight_of(const struct builder *builder, double share)
+{
+    if (share >= builder->min_share)
+        return share > 0 ? WIDE_ENOUGH : 0;
+    return (unsigned)(share / builder->min_share * WIDE_ENOUGH) + (share > 0);
+}
+
+static void add_weight(uint16_t *counter, unsigned weight)
+{
+    *counter = MIN(*counter + weight, WIDE_ENOUGH);
 }
 
 static struct error *count_row(struct builder *builder, double share)
 {
-    unsigned weight = (unsigned)ceil(fmin(share / builder->min_share, 1) * WIDE_ENOUGH);
-    uint64_t hash = 0;
-    VEC_FOREACH (name, &builder->names) {
-        uint16_t *counter = next_counter(builder, &hash, *name);
-        *counter = MIN(*counter + weight, WIDE_ENOUGH);
-    }
+    unsigned weight = weight_of(builder, share);
+    uint32_t hash = 0;
+    VEC_FOREACH (name, &builder->names)
+        add_weight(next_counter(builder, &hash, *name), weight);
     return NULL;
 }
 
@@ -123,7 +136,7 @@ static size_t wide_depth(const struct builder *builder)
     if (!builder->min_share)
         return builder->names.count;
     size_t depth = 0;
-    uint64_t hash = 0;
+    uint32_t hash = 0;
     while (depth < builder->names.count &&
            *next_counter(builder, &hash, builder->names.items[depth]) == WIDE_ENOUGH)
         depth++;
@@ -138,6 +151,23 @@ static struct error *find_child(struct builder *builder, struct tree_node child,
         *ret = builder->tree->nodes.count;
         TRY_ALLOC(vec_push(&builder->tree->nodes, child) && map_put(&builder->children, key, *ret));
     }
+    return NULL;
+}
+
+/* Of the row at hand. It is `whole` if its stack ends in `node`. */
+static struct error *add_amounts(struct builder *builder, uint32_t node, bool whole)
+{
+    struct call_tree *tree = builder->tree;
+    size_t size = tree->nodes.count * tree->column_count;
+    TRY_ALLOC(vec_extend_to(&tree->self, size) && vec_extend_to(&tree->omitted, size));
+    double *sums = whole ? tree->self.items : tree->omitted.items;
+    for (size_t i = 0; i < tree->column_count; i++)
+        sums[node * tree->column_count + i] += builder->amounts.items[i];
+    if (!whole)
+        tree->thinned_below = builder->min_share;
+    size_t max_nodes = builder->request->max_nodes;
+    builder->overflowed =
+        max_nodes && tree->nodes.count > max_nodes && builder->min_share < LAST_THINNING;
     return NULL;
 }
 
@@ -157,17 +187,105 @@ static struct error *add_row(struct builder *builder, double share)
         path->items[level] = node;
     }
 
-    size_t size = tree->nodes.count * tree->column_count;
-    TRY_ALLOC(vec_extend_to(&tree->self, size) && vec_extend_to(&tree->omitted, size));
-    bool whole = depth == builder->names.count;
-    double *sums = whole ? tree->self.items : tree->omitted.items;
-    for (size_t i = 0; i < tree->column_count; i++)
-        sums[node * tree->column_count + i] += builder->amounts.items[i];
-    if (!whole)
-        tree->thinned_below = builder->min_share;
-    size_t max_nodes = builder->request->max_nodes;
-    builder->overflowed =
-        max_nodes && tree->nodes.count > max_nodes && builder->min_share < LAST_THINNING;
+    return add_amounts(builder, node, depth == builder->names.count);
+}
+
+/* What a sweep knows of each stack of a profile. */
+struct sweep {
+    /* Of the rows that hold it as a prefix. */
+    VEC(uint16_t) weights;
+    id_list hashes;
+    /* Its node or, with LEFT_OUT, that of its longest prefix which has one. */
+    id_list nodes;
+};
+#define LEFT_OUT (1U << 31)
+
+static void sweep_deinit(struct sweep *sweep)
+{
+    vec_deinit(&sweep->weights);
+    vec_deinit(&sweep->hashes);
+    vec_deinit(&sweep->nodes);
+}
+
+static bool can_sweep(const struct builder *builder, const struct aggregate *aggregate)
+{
+    VEC_FOREACH (row, &aggregate->rows) {
+        if (row->lead != aggregate->rows.items->lead)
+            return false;
+    }
+    return aggregate->rows.count && builder->min_share && !builder->request->reversed;
+}
+
+/* Fills the weights, and `builder->names` with the leading frames. */
+static struct error *sweep_init(struct sweep *sweep, struct builder *builder,
+                                const struct tree_column *column)
+{
+    const struct query *query = column->query;
+    size_t count = query->profile.stacks.count;
+    TRY_ALLOC(vec_extend_to(&sweep->weights, count) && vec_extend_to(&sweep->hashes, count));
+    uint16_t *weights = sweep->weights.items;
+    for (size_t row = 0; row < query->aggregate.rows.count; row++)
+        add_weight(&weights[query->aggregate.rows.items[row].stack],
+                   weight_of(builder, load_amounts(builder, query, row)));
+    for (size_t id = count - 1; id; id--)
+        add_weight(&weights[profile_stack(&query->profile, id).parent], weights[id]);
+
+    TRY(load_names(builder, column, 0));
+    for (uint32_t id = query->aggregate.rows.items->stack; id;
+         id = profile_stack(&query->profile, id).parent)
+        builder->names.count--;
+    return NULL;
+}
+
+static struct error *count_stacks(struct builder *builder, const struct tree_column *column)
+{
+    CLEANUP(sweep_deinit) struct sweep sweep = {0};
+    TRY(sweep_init(&sweep, builder, column));
+    uint32_t *hashes = sweep.hashes.items;
+    VEC_FOREACH (name, &builder->names)
+        add_weight(next_counter(builder, &hashes[0], *name), sweep.weights.items[0]);
+    for (uint32_t id = 1; id < sweep.weights.count; id++) {
+        struct stack stack = profile_stack(&column->query->profile, id);
+        hashes[id] = hashes[stack.parent];
+        add_weight(next_counter(builder, &hashes[id], column->name_of_frame[stack.frame]),
+                   sweep.weights.items[id]);
+    }
+    return NULL;
+}
+
+/* Moves `node` and `hash` on by one frame. */
+static struct error *descend(struct builder *builder, uint32_t name, uint32_t *node, uint32_t *hash)
+{
+    if (*node & LEFT_OUT || *next_counter(builder, hash, name) < WIDE_ENOUGH) {
+        *node |= LEFT_OUT;
+        return NULL;
+    }
+    return find_child(builder, (struct tree_node){*node, name}, node);
+}
+
+static struct error *add_stacks(struct builder *builder, const struct tree_column *column)
+{
+    const struct query *query = column->query;
+    CLEANUP(sweep_deinit) struct sweep sweep = {0};
+    TRY(sweep_init(&sweep, builder, column));
+    if (!sweep.weights.items[0])
+        return NULL;
+    TRY_ALLOC(vec_extend_to(&sweep.nodes, sweep.weights.count));
+    uint32_t *hashes = sweep.hashes.items, *nodes = sweep.nodes.items;
+    VEC_FOREACH (name, &builder->names)
+        TRY(descend(builder, *name, &nodes[0], &hashes[0]));
+    for (uint32_t id = 1; id < sweep.weights.count; id++) {
+        struct stack stack = profile_stack(&query->profile, id);
+        hashes[id] = hashes[stack.parent];
+        nodes[id] = nodes[stack.parent];
+        if (sweep.weights.items[id])
+            TRY(descend(builder, column->name_of_frame[stack.frame], &nodes[id], &hashes[id]));
+    }
+    for (size_t row = 0; row < query->aggregate.rows.count && !builder->overflowed; row++) {
+        uint32_t node = nodes[query->aggregate.rows.items[row].stack];
+        if (load_amounts(builder, query, row) > 0)
+            TRY(add_amounts(builder, node & ~LEFT_OUT, !(node & LEFT_OUT)));
+    }
     return NULL;
 }
 
@@ -180,13 +298,18 @@ static bool is_first_of_its_query(const struct tree_request *request, size_t ind
     return true;
 }
 
-static struct error *visit_rows(struct builder *builder,
-                                struct error *(*visit)(struct builder *builder, double share))
+static struct error *
+visit_rows(struct builder *builder, struct error *(*visit)(struct builder *builder, double share),
+           struct error *(*sweep)(struct builder *builder, const struct tree_column *column))
 {
     for (size_t i = 0; i < builder->request->column_count; i++) {
         const struct tree_column *column = &builder->request->columns[i];
         if (!is_first_of_its_query(builder->request, i))
             continue;
+        if (can_sweep(builder, &column->query->aggregate)) {
+            TRY(sweep(builder, column));
+            continue;
+        }
         size_t row_count = column->query->aggregate.rows.count;
         for (size_t row = 0; row < row_count && !builder->overflowed; row++) {
             double share = load_amounts(builder, column->query, row);
@@ -216,9 +339,9 @@ static struct error *build(struct builder *builder)
         while (counters < MIN(stacks * 8, MAX_COUNTERS))
             counters *= 2;
         TRY_ALLOC(vec_extend_to(&builder->counters, counters));
-        TRY(visit_rows(builder, count_row));
+        TRY(visit_rows(builder, count_row, count_stacks));
     }
-    return visit_rows(builder, add_row);
+    return visit_rows(builder, add_row, add_stacks);
 }
 
 struct error *call_tree_build(const struct tree_request *request, struct call_tree *ret)

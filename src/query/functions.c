@@ -64,8 +64,10 @@ struct error *functions_sum(const struct query *query, uint32_t type, function_t
 {
     CLEANUP(tally_deinit) struct tally tally = {0};
     TRY(tally_init(&tally, query, ret));
-    for (uint32_t row = 0; row < query->aggregate.rows.count; row++)
+    for (uint32_t row = 0; row < query->aggregate.rows.count; row++) {
+        aggregate_prefetch(&query->aggregate, row);
         TRY(tally_row(&tally, query, type, row));
+    }
     return NULL;
 }
 
