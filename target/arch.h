@@ -59,12 +59,18 @@ static inline void context_registers(const ucontext_t *context, struct registers
     ret->valid = ALL_REGISTERS;
 }
 
+/* The instruction leaves its return address in rcx. */
+static inline bool context_follows_syscall(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RCX] == context->uc_mcontext.gregs[REG_RIP];
+}
+
 /* Whether the thread has just come back from rt_sigprocmask(SIG_UNBLOCK or SIG_SETMASK). The
  * system call's number is gone by now; its other registers are not. */
 static inline bool context_follows_unmasking(const ucontext_t *context)
 {
     const greg_t *saved = context->uc_mcontext.gregs;
-    return saved[REG_RCX] == saved[REG_RIP] && saved[REG_RAX] == 0 &&
+    return context_follows_syscall(context) && saved[REG_RAX] == 0 &&
            saved[REG_R10] == sizeof(uint64_t) &&
            (saved[REG_RDI] == SIG_UNBLOCK || saved[REG_RDI] == SIG_SETMASK) &&
            saved[REG_RSI] > PAGE_BYTES;

@@ -59,6 +59,7 @@ static void take_sample(struct sampler *sampler, const ucontext_t *context)
     }
     struct sample_record *record = (struct sample_record *)reservation.header;
     record->cpu_ns = cpu_ns;
+    record->after_syscall = context_follows_syscall(context);
     read_task_name(record->thread_name);
     context_registers(context, &record->registers);
     record_commit(&reservation, stack_copy(&plan, sampler->tid, record));

@@ -1,15 +1,18 @@
 cli_sources += files(
   'diff.c',
   'diff_table.c',
+  'doctor.c',
   'export.c',
   'info.c',
   'inputs.c',
   'main.c',
   'options.c',
+  'record.c',
+  'record_summary.c',
   'report.c',
+  'signals.c',
   'summary.c',
   'svg_options.c',
   'terminal.c',
   'top.c',
 )
-cli_sources += files('record.c', 'record_summary.c', 'signals.c')

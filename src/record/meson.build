@@ -1,5 +1,6 @@
 core_sources += files(
   'advice.c',
+  'checkup.c',
   'choice.c',
   'collector.c',
   'description.c',

@@ -28,7 +28,6 @@ struct lane_reader {
 
 struct timer {
     struct engine engine;
-    struct timer_pace pace;
     int library_fd, channel_fd;
     struct preload_paths paths;
     struct channel *channel;
@@ -116,8 +115,8 @@ static struct error *timer_create_engine(const struct engine_settings *settings,
     timer->library_fd = timer->channel_fd = -1;
     timer->start_ns = monotonic_ns();
     int64_t period_ns = NS_PER_SECOND / (int64_t)settings->frequency;
-    timer->pace.tick_ns = kernel_tick_ns();
-    timer->pace.interval_ns = engine->interval_ns = MAX(period_ns, timer->pace.tick_ns);
+    int64_t tick_ns = kernel_tick_ns();
+    engine->interval_ns = MAX(period_ns, tick_ns);
 
     struct stat library;
     TRY(publish_library(timer, &library));
@@ -188,7 +187,8 @@ static struct error *timer_drain(struct engine *engine, int64_t until_ns, struct
         TRY(collect_lane(timer, lane, until_ns));
     pending_sort(&timer->pending);
     VEC_FOREACH (record, &timer->pending)
-        TRY(timer_record_deliver(record->bytes, record->size, record->time_ns, timer->pace, sink));
+        TRY(timer_record_deliver(record->bytes, record->size, record->time_ns, engine->interval_ns,
+                                 sink));
 
     for (uint32_t lane = 0; lane < timer->lane_count; lane++) {
         uint64_t emptied = lane_state(0, timer->lanes[lane].consumed);

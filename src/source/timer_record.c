@@ -10,16 +10,14 @@ enum {
 };
 
 /* Ticks that fall within one long system call raise a single signal at its end. */
-static uint32_t count_ticks(int64_t cpu_ns, struct timer_pace pace)
+static uint32_t count_ticks(const struct sample_record *record, int64_t interval_ns)
 {
-    if (cpu_ns < pace.interval_ns + pace.tick_ns / 2 +
-                     (pace.interval_ns > pace.tick_ns ? pace.tick_ns / 2 : 0))
-        return 1;
-    return MIN((cpu_ns + pace.interval_ns / 2) / pace.interval_ns, UINT32_MAX);
+    int64_t ticks = record->after_syscall ? (record->cpu_ns + interval_ns / 3) / interval_ns : 1;
+    return MIN(MAX(ticks, 1), UINT32_MAX);
 }
 
-static struct error *deliver_sample(struct cursor bytes, struct event *event,
-                                    struct timer_pace pace, struct event_sink *sink)
+static struct error *deliver_sample(struct cursor bytes, struct event *event, int64_t interval_ns,
+                                    struct event_sink *sink)
 {
     struct sample_record record;
     cursor_copy(&bytes, sizeof(record), &record);
@@ -34,7 +32,7 @@ static struct error *deliver_sample(struct cursor bytes, struct event *event,
                                 cursor_bytes(&bytes, record.extents[i].size)};
     if (bytes.failed || record.cpu_ns < 0 || record.cpu_ns > MAX_CPU_NS)
         return NULL;
-    event->ticks = count_ticks(record.cpu_ns, pace);
+    event->ticks = count_ticks(&record, interval_ns);
     return sink->take(sink, event);
 }
 
@@ -93,7 +91,7 @@ static struct error *deliver_process(struct cursor bytes, enum event_kind kind, 
 }
 
 struct error *timer_record_deliver(const void *bytes, size_t size, int64_t time_ns,
-                                   struct timer_pace pace, struct event_sink *sink)
+                                   int64_t interval_ns, struct event_sink *sink)
 {
     static const enum event_kind process_events[] = {
         [RECORD_FORK] = EVENT_FORK,         [RECORD_EXEC] = EVENT_EXEC,
@@ -111,7 +109,7 @@ struct error *timer_record_deliver(const void *bytes, size_t size, int64_t time_
     if (!header.pid || header.pid > INT32_MAX)
         return NULL;
     if (header.kind == RECORD_SAMPLE)
-        return deliver_sample(record, &event, pace, sink);
+        return deliver_sample(record, &event, interval_ns, sink);
     if (header.kind == RECORD_MODULE)
         return deliver_module(record, &event, sink);
     if (header.kind < ARRAY_SIZE(process_events) && process_events[header.kind])

@@ -24,7 +24,7 @@ static int should_give_up(debuginfod_client *client, long done, long total)
 
 static struct debuginfod_library *load_library(void)
 {
-    void *handle = dlopen("libdebuginfod.so.1", RTLD_NOW);
+    void *handle = dlopen(DEBUGINFOD_LIBRARY, RTLD_NOW);
     AUTO_FREE struct debuginfod_library *library = calloc(1, sizeof(*library));
 #define LOAD(name) (library->name = dlsym(handle, "debuginfod_" #name))
     if (!handle || !library || !LOAD(begin) || !LOAD(end) || !LOAD(find_debuginfo) ||
@@ -34,13 +34,18 @@ static struct debuginfod_library *load_library(void)
     return STEAL(library);
 }
 
-int debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id)
+const char *debuginfod_servers(void)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
-    if (!servers || !servers[strspn(servers, " ")] || !id->size || debuginfod->problem)
+    return servers && servers[strspn(servers, " ")] ? servers : NULL;
+}
+
+int debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id)
+{
+    if (!debuginfod_servers() || !id->size || debuginfod->problem)
         return -1;
     if (!debuginfod->library && !(debuginfod->library = load_library())) {
-        debuginfod->problem = "libdebuginfod.so.1 is not installed";
+        debuginfod->problem = DEBUGINFOD_LIBRARY " is not installed";
         return -1;
     }
 

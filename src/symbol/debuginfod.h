@@ -6,6 +6,8 @@
 
 #include "elf/image.h"
 
+#define DEBUGINFOD_LIBRARY "libdebuginfod.so.1"
+
 /* Once fetching has taken this long in all, the rest is named without it. */
 enum {
     DEBUGINFOD_BUDGET_SECONDS = 60
@@ -22,6 +24,9 @@ struct debuginfod {
     struct debuginfod_library *library;
     int64_t spent_ns, deadline_ns;
 };
+
+/* NULL if none is configured. */
+const char *debuginfod_servers(void);
 
 /* A descriptor for the debug file, or -1. */
 int debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id);

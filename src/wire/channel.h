@@ -111,7 +111,9 @@ struct sample_record {
     struct registers registers;
     struct stack_extent extents[2];
     /* The copy ends at `unknown_stack_bytes`, not at the stack's end. */
-    uint64_t end_unknown;
+    uint32_t end_unknown;
+    /* The thread is returning from a system call, which may have lasted many ticks. */
+    uint32_t after_syscall;
 };
 
 /* A file that the dynamic loader has mapped. Its path follows, with a NUL. */
