@@ -20,7 +20,9 @@ def declare(path: Path) -> str:
     name = path.name.replace(".", "_")
     digest = base64.b64encode(hashlib.sha256(content).digest()).decode()
     octal = "".join(f"\\{byte:o}" for byte in content)
-    return f'#define {name.upper()}_HASH "sha256-{digest}"\nstatic const char {name}[] = "{octal}";\n'
+    return (
+        f'#define {name.upper()}_HASH "sha256-{digest}"\nstatic const char {name}[] = "{octal}";\n'
+    )
 
 
 if __name__ == "__main__":

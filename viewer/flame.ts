@@ -47,6 +47,8 @@ export class FlameGraph {
   private pointed?: Frame;
   /** By depth, from left to right. */
   private rows: Box[][] = [];
+  /** By depth: where frames are too narrow to draw. Left empty, that would look like self. */
+  private crowds: { x: number; width: number }[][] = [];
   private width = 0;
 
   constructor(private readonly owner: FlameOwner) {
@@ -91,21 +93,26 @@ export class FlameGraph {
     this.width = this.element.clientWidth;
     if (!this.zoomed) return;
     this.rows = [];
+    this.crowds = [];
     for (let frame: Frame | undefined = this.zoomed; frame; frame = frame.parent)
       this.rows.push([{ frame, x: 0, width: this.width }]);
     this.rows.reverse();
     const scale = this.width / this.zoomed.width;
     for (let depth = this.zoomed.depth; depth < this.rows.length; depth++) {
       const row = [];
+      const crowds = [];
       for (let { frame, x } of this.rows[depth]) {
+        const end = x + frame.childrenWidth * scale;
         for (const child of frame.children) {
           const width = child.width * scale;
           if (width < MIN_WIDTH) break;
           row.push({ frame: child, x, width });
           x += width;
         }
+        if (end - x >= 1) crowds.push({ x, width: end - x });
       }
-      if (row.length) this.rows.push(row);
+      this.crowds[depth + 1] = crowds;
+      if (row.length || crowds.length) this.rows.push(row);
     }
     this.content.style.height = `${this.rows.length * ROW}px`;
   }
@@ -126,8 +133,12 @@ export class FlameGraph {
     context.textBaseline = "middle";
     const end = Math.min(this.rows.length, Math.ceil((scrollTop + height) / ROW));
     for (let depth = Math.max(0, Math.floor(scrollTop / ROW)); depth < end; depth++) {
-      for (const box of this.rows[depth])
-        this.drawBox(context, box, Math.round(depth * ROW - scrollTop), style.color);
+      const y = Math.round(depth * ROW - scrollTop);
+      context.globalAlpha = 0.12;
+      context.fillStyle = style.color;
+      for (const crowd of this.crowds[depth] ?? [])
+        context.fillRect(crowd.x, y, crowd.width, ROW - 1);
+      for (const box of this.rows[depth]) this.drawBox(context, box, y, style.color);
     }
   }
 

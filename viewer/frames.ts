@@ -106,6 +106,8 @@ export abstract class Frame {
   }
 
   abstract get self(): Pair;
+  /** Of all that stands below it, with what was thinned away. */
+  abstract get childrenWidth(): number;
   protected abstract findChildren(): Frame[];
 }
 
@@ -122,6 +124,10 @@ export class NodeFrame extends Frame {
 
   get self(): Pair {
     return addAmounts({ base: 0, own: 0 }, this.source.tree.self, this.source.value, this.node);
+  }
+
+  get childrenWidth(): number {
+    return this.width - this.source.width(this.self);
   }
 
   protected findChildren(): Frame[] {
@@ -149,6 +155,10 @@ export class CallerFrame extends Frame {
 
   get self(): Pair {
     return this.total;
+  }
+
+  get childrenWidth(): number {
+    return this.children.reduce((sum, child) => sum + child.width, 0);
   }
 
   private add(leaf: number, next: number): void {

@@ -2,7 +2,7 @@
 
 import type { Comparison, Report, Run, Value } from "./data";
 import { type Child, element, span } from "./dom";
-import { amount, count, growth, printable, share, signedAmount } from "./format";
+import { amount, count, growth, printable, signedAmount } from "./format";
 
 /** Figures worse than these are marked. */
 const ENOUGH_SAMPLES = 100;
@@ -87,7 +87,7 @@ export function notices(report: Report): HTMLElement {
   const below = Math.max(report.tree.thinned_below, report.inverted_tree?.thinned_below ?? 0);
   if (below)
     lines.push(
-      `This profile is thinned: frames below ${share(below, 1).replace("<", "")} of the whole are ` +
+      `This profile is thinned: frames below ${count(100 * below)}% of the whole are ` +
         "left out of the graph. The amounts of the others, and the table, are exact.",
     );
   const items = lines.map((line) => element("li", {}, printable(line)));

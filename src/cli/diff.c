@@ -38,7 +38,7 @@ static const struct option_spec options[] = {
     {"fail-above", 0, OPTION_STRING, FIELD(fail_above), "PERCENT",
      "end with status 1 if a function, or the whole, grew significantly and by more than this"},
     {"drift", 0, OPTION_STRING, FIELD(drift), "PERCENT",
-     "how far the whole machine's speed may differ between the runs; the default is 15, and 0 for "
+     "how far the whole machine's speed may differ between the runs; the default is 25, and 0 for "
      "bytes"},
     {"tolerance", 0, OPTION_STRING, FIELD(tolerance), "PERCENT",
      "how far one unchanged function may stray from that; the default is 5"},
@@ -263,9 +263,13 @@ static struct error *run(void *parsed, const string_list *operands, int *ret_sta
 {
     CLEANUP(job_deinit) struct job job = {parsed};
     TRY(check_arguments(&job, operands));
-    for (size_t i = 0; i < operands->count; i++)
-        TRY(load_side(&job, i, operands->items[i]));
-    TRY(operands->count == 1 ? split_columns(&job) : match_values(&job));
+    TRY(load_side(&job, BEFORE, operands->items[BEFORE]));
+    if (operands->count == 1) {
+        TRY(split_columns(&job));
+    } else {
+        TRY(load_side(&job, AFTER, operands->items[AFTER]));
+        TRY(match_values(&job));
+    }
     TRY(compare(&job));
     if (job.settings->output)
         TRY(write_picture(&job));

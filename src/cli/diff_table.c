@@ -127,6 +127,9 @@ static void write_conclusion(const struct diff *diff, struct output *out)
                                : "No significant change.\n");
         write_sensitivity(diff, out);
     }
+    if (fabs(diff->drift) > diff->options.tolerance)
+        output_string(out, "If the machine's speed was the same in both runs, --drift 0 counts "
+                           "what all functions share.\n");
     if (!diff->sides[BEFORE].has_counts || !diff->sides[AFTER].has_counts)
         output_string(out, "This value comes with no count of samples, so its amounts are taken to "
                            "be exact.\n");

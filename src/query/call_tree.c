@@ -322,25 +322,35 @@ visit_rows(struct builder *builder, struct error *(*visit)(struct builder *build
     return NULL;
 }
 
+/* The table is the faster for being small. But narrow prefixes, of which each row has about as many
+ * as it has frames of its own, must leave the average counter well below the least share. */
+static size_t counters_for(const struct query *query, double min_share)
+{
+    double stacks = (double)query->profile.stacks.count;
+    double own_frames = fmax(16, stacks / (double)(query->aggregate.rows.count + 1));
+    double wanted = fmin(fmin(4 * own_frames / min_share, 8 * stacks), MAX_COUNTERS);
+    size_t counters = 1024;
+    while ((double)counters < wanted)
+        counters *= 2;
+    return counters;
+}
+
 static struct error *build(struct builder *builder)
 {
     const struct tree_request *request = builder->request;
     struct call_tree *tree = builder->tree;
-    size_t columns = tree->column_count = request->column_count, stacks = 0;
+    size_t columns = tree->column_count = request->column_count;
     TRY_ALLOC(vec_push(&tree->nodes, (struct tree_node){0}) &&
               vec_extend_to(&tree->self, columns) && vec_extend_to(&tree->omitted, columns) &&
               vec_extend_to(&builder->amounts, columns));
     for (size_t i = 0; i < columns; i++) {
         TRY_ALLOC(vec_push(&builder->totals, column_total(&request->columns[i])));
-        stacks = MAX(stacks, request->columns[i].query->profile.stacks.count);
+        if (builder->min_share)
+            TRY_ALLOC(vec_extend_to(&builder->counters,
+                                    counters_for(request->columns[i].query, builder->min_share)));
     }
-    if (builder->min_share) {
-        size_t counters = 1024;
-        while (counters < MIN(stacks * 8, MAX_COUNTERS))
-            counters *= 2;
-        TRY_ALLOC(vec_extend_to(&builder->counters, counters));
+    if (builder->min_share)
         TRY(visit_rows(builder, count_row, count_stacks));
-    }
     return visit_rows(builder, add_row, add_stacks);
 }
 

@@ -14,6 +14,11 @@
 #define RISK 0.05
 /* A function smaller than this share of the whole has its growth measured against that share. */
 #define SMALL_SHARE 0.01
+/* Small functions differ between runs by far more than the tolerance, and most of all the kernel's,
+ * which pay for interrupts and for the state of memory. So a change must also exceed the tolerance
+ * of this share of the whole. */
+#define LEAST_SHARE 0.1
+#define LEAST_KERNEL_SHARE 0.5
 /* The drift that is usual, by which to choose between two explanations of one change. */
 #define USUAL_DRIFT 0.05
 
@@ -52,7 +57,7 @@ void diff_deinit(struct diff *diff)
     vec_deinit(&diff->sides[BEFORE].name_of_frame);
     vec_deinit(&diff->sides[AFTER].name_of_frame);
     intern_table_deinit(&diff->names);
-    vec_deinit(&diff->is_lead);
+    vec_deinit(&diff->traits);
     vec_deinit(&diff->functions);
     vec_deinit(&diff->place_of_name);
 }
@@ -151,7 +156,7 @@ static struct judgement judge(const struct comparison *comparison, size_t index)
     struct evidence evidence = {
         .amount = {tally->amount[BEFORE], tally->amount[AFTER]},
         .reference = {comparison->reference[BEFORE], comparison->reference[AFTER]},
-        .shared = tally->in_reference[BEFORE] + tally->in_reference[AFTER],
+        .shared = {tally->in_reference[BEFORE], tally->in_reference[AFTER]},
         .samples = tally->samples,
         .dispersion = 1,
         .risk = RISK / MEASURE_COUNT * size / comparison->measure_sums[index % MEASURE_COUNT],
@@ -159,6 +164,8 @@ static struct judgement judge(const struct comparison *comparison, size_t index)
     if (comparison->dispersions.count && comparison->dispersions.items[index].actual > 0) {
         struct dispersion dispersion = comparison->dispersions.items[index];
         evidence.dispersion = dispersion.actual / dispersion.independent;
+        /* Normalised, the reference has no drift, and the rest only mirrors the part. */
+        evidence.isolation = comparison->diff->options.normalize ? 0 : dispersion.isolation;
     }
     return noise_judge(&comparison->model, &evidence);
 }
@@ -203,6 +210,20 @@ static bool take_out_changes(struct comparison *comparison)
     return true;
 }
 
+/* A change too small to report is still kept out of the reference, so this comes last. */
+static struct change conclude(const struct comparison *comparison, size_t index)
+{
+    const struct diff *diff = comparison->diff;
+    const double *amount = comparison->tallies.items[index].amount;
+    bool in_kernel = diff->traits.items[index / MEASURE_COUNT].kernel;
+    double least = diff->options.tolerance * diff->whole.amount[BEFORE] *
+                   (in_kernel ? LEAST_KERNEL_SHARE : LEAST_SHARE);
+    struct judgement judgement = judge(comparison, index);
+    judgement.significant &= fabs(judgement.excess) >= least;
+    judgement.detectable = fmax(judgement.detectable, least / amount[BEFORE]);
+    return (struct change){{amount[BEFORE], amount[AFTER]}, judgement};
+}
+
 /* Greater comes first. Callers grow with their callee, but less in proportion. */
 static void rank(const struct function_change *function, double ret[3])
 {
@@ -234,15 +255,13 @@ static struct error *list_functions(const struct comparison *comparison)
         const double *total = tallies[MEASURE_TOTAL].amount;
         /* Against a recording, the first frame of folded stacks is the process, not a new function.
          */
-        bool is_process = diff->is_lead.items[name] && !tallies[MEASURE_SELF].samples &&
+        bool is_process = diff->traits.items[name].lead && !tallies[MEASURE_SELF].samples &&
                           (total[BEFORE] == 0 || total[AFTER] == 0);
         if (!tallies[MEASURE_TOTAL].visit || is_process)
             continue;
         struct function_change function = {name};
-        for (size_t i = 0; i < MEASURE_COUNT; i++) {
-            function.of[i] = (struct change){{tallies[i].amount[BEFORE], tallies[i].amount[AFTER]},
-                                             judge(comparison, name * MEASURE_COUNT + i)};
-        }
+        for (size_t i = 0; i < MEASURE_COUNT; i++)
+            function.of[i] = conclude(comparison, name * MEASURE_COUNT + i);
         TRY_ALLOC(vec_push(&diff->functions, function));
         diff->significant_count += function_change_is_significant(&function);
     }

@@ -9,7 +9,7 @@
 #define VALUE_AFTER "after"
 
 /* Fractions of the amount before. */
-#define DIFF_DEFAULT_DRIFT 0.15
+#define DIFF_DEFAULT_DRIFT 0.25
 #define DIFF_DEFAULT_TOLERANCE 0.05
 
 struct diff_input {
@@ -53,14 +53,19 @@ struct diff_side {
     id_list name_of_frame;
 };
 
+struct name_traits {
+    /* A process or a thread has this name; a function in the kernel has it. */
+    bool lead, kernel;
+};
+
 /* A zeroed one is empty. */
 struct diff {
     struct diff_options options;
     struct diff_side sides[2];
     /* The names of both sides, without what a rebuild changes. */
     struct intern_table names;
-    /* By name: whether a process or a thread has it. */
-    VEC(bool) is_lead;
+    /* By name. */
+    VEC(struct name_traits) traits;
     /* By side: the names of a program that was renamed, which goes by the latter. Else both 0. */
     uint32_t renamed[2];
 

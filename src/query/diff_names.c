@@ -84,13 +84,18 @@ static struct error *name_frames(struct diff *diff, enum side side)
     return buffer_check(&text);
 }
 
-static void mark_leads(struct diff *diff, const struct diff_side *side)
+static void mark_traits(struct diff *diff, const struct diff_side *side)
 {
     const struct query *query = side->input.query;
+    for (uint32_t frame = 0; frame < side->name_of_frame.count; frame++) {
+        uint32_t function = profile_frame(&query->profile, frame)->function;
+        diff->traits.items[side->name_of_frame.items[frame]].kernel |=
+            profile_function(&query->profile, function)->kind == FRAME_KERNEL;
+    }
     VEC_FOREACH (row, &query->aggregate.rows) {
         for (uint32_t id = row->lead; id; id = profile_stack(&query->profile, id).parent) {
             uint32_t frame = profile_stack(&query->profile, id).frame;
-            diff->is_lead.items[side->name_of_frame.items[frame]] = true;
+            diff->traits.items[side->name_of_frame.items[frame]].lead = true;
         }
     }
 }
@@ -107,7 +112,7 @@ static uint32_t lone_root(const struct diff *diff, enum side side, const uint8_t
         if (stack.parent)
             continue;
         uint32_t name = diff->sides[side].name_of_frame.items[stack.frame];
-        if (sides_of_name[name] != 1 << side || (has_leads && !diff->is_lead.items[name]))
+        if (sides_of_name[name] != 1 << side || (has_leads && !diff->traits.items[name].lead))
             continue;
         if (found && found != name)
             return 0;
@@ -142,7 +147,7 @@ static struct error *pair_renamed_program(struct diff *diff)
     uint32_t roots[2];
     for (enum side side = BEFORE; side <= AFTER; side++) {
         uint32_t root = roots[side] = lone_root(diff, side, sides_of_name);
-        if (!root || (!diff->is_lead.items[root] &&
+        if (!root || (!diff->traits.items[root].lead &&
                       !calls_shared_name(&diff->sides[side], root, sides_of_name)))
             return NULL;
     }
@@ -160,8 +165,8 @@ struct error *diff_align_names(struct diff *diff)
     TRY(intern(&diff->names, "", 0, &none));
     TRY(name_frames(diff, BEFORE));
     TRY(name_frames(diff, AFTER));
-    TRY_ALLOC(vec_extend_to(&diff->is_lead, intern_count(&diff->names)));
-    mark_leads(diff, &diff->sides[BEFORE]);
-    mark_leads(diff, &diff->sides[AFTER]);
+    TRY_ALLOC(vec_extend_to(&diff->traits, intern_count(&diff->names)));
+    mark_traits(diff, &diff->sides[BEFORE]);
+    mark_traits(diff, &diff->sides[AFTER]);
     return pair_renamed_program(diff);
 }

@@ -3,5 +3,5 @@
 
 #include "query/diff.h"
 
-/* Fills `names`, `is_lead`, `renamed` and each side's `name_of_frame`. Name 0 is "". */
+/* Fills `names`, `traits`, `renamed` and each side's `name_of_frame`. Name 0 is "". */
 MUST_USE struct error *diff_align_names(struct diff *diff);

@@ -11,17 +11,20 @@
 #include <math.h>
 
 enum {
-    LAGS = 2
+    LAGS = 2,
+    /* The run is cut into this many stretches, to see when a function ran. */
+    STRETCHES = 16,
 };
 
 /* One stall of the machine can give a function this share of a run's samples in a row, so order
  * never brings the standard error below it. */
-#define STALL_SHARE 0.003
+#define STALL_SHARE 0.002
 
 struct counts {
     double samples;
     /* Those whose first and second predecessors are in the function too. */
     double repeated[LAGS];
+    uint32_t in_stretch[STRETCHES];
     /* The last walk over a stack that met it, and the last one that did over a new sample's. */
     uint64_t walk, sample_walk;
 };
@@ -36,20 +39,23 @@ struct order_reader {
     struct counts (*counts)[MEASURE_COUNT];
     /* By thread. */
     struct recent *recent;
-    uint64_t walk;
+    uint64_t walk, taken;
+    size_t stretch;
     bool unordered;
 };
 
-/* `lag` is 0 for the new sample, whose walk is `sample_walk`. */
-static void count_once(struct counts *counts, uint64_t walk, uint64_t sample_walk, int lag)
+/* `lag` is 0 for the new sample; the walks over its predecessors follow it. */
+static void count_once(const struct order_reader *reader, struct counts *counts, int lag)
 {
+    uint64_t walk = reader->walk;
     if (counts->walk == walk)
         return;
     counts->walk = walk;
     if (!lag) {
         counts->samples++;
+        counts->in_stretch[reader->stretch]++;
         counts->sample_walk = walk;
-    } else if (counts->sample_walk == sample_walk) {
+    } else if (counts->sample_walk == walk - lag) {
         counts->repeated[lag - 1]++;
     }
 }
@@ -57,12 +63,12 @@ static void count_once(struct counts *counts, uint64_t walk, uint64_t sample_wal
 static void count_stack(struct order_reader *reader, uint32_t leaf, int lag)
 {
     const struct profile *profile = &reader->side->input.query->profile;
-    uint64_t walk = ++reader->walk;
+    reader->walk++;
     for (uint32_t id = leaf; id; id = profile_stack(profile, id).parent) {
         uint32_t name = reader->side->name_of_frame.items[profile_stack(profile, id).frame];
-        count_once(&reader->counts[name][MEASURE_TOTAL], walk, walk - lag, lag);
+        count_once(reader, &reader->counts[name][MEASURE_TOTAL], lag);
         if (id == leaf)
-            count_once(&reader->counts[name][MEASURE_SELF], walk, walk - lag, lag);
+            count_once(reader, &reader->counts[name][MEASURE_SELF], lag);
     }
 }
 
@@ -78,11 +84,26 @@ static struct error *take(struct sample_sink *sink, const struct sample *sample)
         return NULL;
 
     struct recent *recent = &reader->recent[sample->thread];
+    reader->stretch =
+        (size_t)fmin(STRETCHES - 1, STRETCHES * (double)reader->taken++ / reader->side->samples);
     count_stack(reader, sample->stack, 0);
     for (int lag = 1; lag <= LAGS; lag++)
         count_stack(reader, recent->stacks[lag - 1], lag);
     *recent = (struct recent){{sample->stack, recent->stacks[0]}};
     return NULL;
+}
+
+/* The total variation distance between when the function ran and when the rest did. */
+static double isolation_of(const struct counts *counts, double all)
+{
+    if (!counts->samples || counts->samples >= all)
+        return 0;
+    double distance = 0;
+    for (size_t i = 0; i < STRETCHES; i++) {
+        double own = counts->in_stretch[i];
+        distance += fabs(own / counts->samples - (all / STRETCHES - own) / (all - counts->samples));
+    }
+    return fmin(1, distance / 2);
 }
 
 struct error *diff_add_dispersion(const struct diff *diff, enum side side, struct dispersion *ret,
@@ -104,6 +125,7 @@ struct error *diff_add_dispersion(const struct diff *diff, enum side side, struc
         double u1 = samples - counts[i].repeated[0], u2 = samples - counts[i].repeated[1];
         ret[i].actual += fmin(independent, (11 * u1 - 5 * u2) / 6 + stall * stall);
         ret[i].independent += independent;
+        ret[i].isolation = fmax(ret[i].isolation, isolation_of(&counts[i], all));
     }
     return NULL;
 }

@@ -32,8 +32,9 @@ static double deviance(double before, double after, double odds)
 struct hypothesis {
     /* The speed that explains the change. */
     double drift;
-    /* Factors on the variance of independent samples, and on the tolerance. */
-    double variance, tolerance;
+    /* A factor on the variance of independent samples. */
+    double variance;
+    double tolerance;
 };
 
 /* Sampling error and tolerance add in quadrature. `detectable` is left as a logarithm. */
@@ -43,7 +44,7 @@ static struct judgement test(const struct noise_model *model, const struct evide
     const double *amount = evidence->amount, *size = model->sample_size;
     double expected = amount[BEFORE] * exp(hypothesis.drift);
     double change = fabs(log(amount[AFTER] / expected));
-    double tolerance = model->tolerance * hypothesis.tolerance;
+    double tolerance = hypothesis.tolerance;
     double critical = critical_deviation(evidence->risk);
 
     /* As fractions of the change: the standard error of sampling, and the tolerance. */
@@ -72,9 +73,20 @@ static struct judgement test_alone(const struct noise_model *model, const struct
     double drift = fmax(-model->max_drift, fmin(model->max_drift, speed));
     if (!isfinite(drift))
         return (struct judgement){.detectable = INFINITY};
-    struct judgement judgement = test(model, evidence, (struct hypothesis){drift, 1, 1});
+    struct judgement judgement =
+        test(model, evidence, (struct hypothesis){drift, 1, model->tolerance});
     judgement.detectable += model->max_drift;
     return judgement;
+}
+
+/* A machine that was slower in one run was not evenly so. The more the rest has drifted, the less
+ * it says of the time in which only this part ran. */
+static double tolerance_for(const struct noise_model *model, const struct evidence *evidence)
+{
+    double rest[2] = {evidence->reference[BEFORE] - evidence->shared[BEFORE],
+                      evidence->reference[AFTER] - evidence->shared[AFTER]};
+    const double *witness = noise_is_steady(model, rest) ? rest : evidence->reference;
+    return hypot(model->tolerance, evidence->isolation * log(witness[AFTER] / witness[BEFORE]));
 }
 
 /* Against the speed that the reference had. */
@@ -83,16 +95,19 @@ static struct judgement test_against_reference(const struct noise_model *model,
 {
     double own = evidence->amount[BEFORE] + evidence->amount[AFTER];
     double reference = evidence->reference[BEFORE] + evidence->reference[AFTER];
-    /* A part of the reference takes the reference along, and shows only this much of its change. */
-    double dilution = fmax(0, 1 - evidence->shared / reference);
-    bool is_within = evidence->shared >= own * (1 - 1e-9);
+    double shared = evidence->shared[BEFORE] + evidence->shared[AFTER];
+    /* A part of the reference takes the reference along, and so hides some of its own change. */
+    double overlap = fmin(1, shared / reference);
+    bool is_within = shared >= own * (1 - 1e-9);
     struct hypothesis hypothesis = {
         .drift = log(evidence->reference[AFTER] / evidence->reference[BEFORE]),
-        .variance = fmax(1e-9, 1 + (own - 2 * evidence->shared) / reference),
-        .tolerance = is_within ? fmax(dilution, LEAST_TOLERANCE) : 1,
+        .variance = fmax(1e-9, 1 + (own - 2 * shared) / reference),
+        .tolerance =
+            tolerance_for(model, evidence) * (is_within ? fmax(1 - overlap, LEAST_TOLERANCE) : 1),
     };
     struct judgement judgement = test(model, evidence, hypothesis);
-    judgement.detectable /= dilution;
+    double room = 1 - overlap * exp(judgement.detectable);
+    judgement.detectable += room > 0 ? log((1 - overlap) / room) : INFINITY;
     return judgement;
 }
 

@@ -22,10 +22,14 @@ struct noise_model {
 struct evidence {
     /* By side. The reference is what is taken to be unchanged; it may be empty. */
     double amount[2], reference[2];
-    /* Of both sides together: the amount that is in the reference too, and the part's samples. */
-    double shared, samples;
+    /* By side: what is in the reference too. */
+    double shared[2];
+    /* Of both sides together. */
+    double samples;
     /* The variance of its count, over that of independent samples: above 0, at most 1. */
     double dispersion;
+    /* From 0 if it takes turns with the rest throughout, to 1 if it is a phase of its own. */
+    double isolation;
     /* The chance of a false alarm that this test may take. */
     double risk;
 };
