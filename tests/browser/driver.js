@@ -1,0 +1,62 @@
+// Lets test_pages.py call Playwright: a JSON request on each line of standard input, and a JSON reply
+// on each line of standard output. Usage: node driver.js CHROMIUM
+
+import { createInterface } from "node:readline";
+import { chromium } from "playwright-core";
+
+const browser = await chromium.launch({
+  executablePath: process.argv[2],
+  // Playwright 1.48 asks for a headless mode that Chromium has dropped.
+  ignoreDefaultArgs: ["--headless=old"],
+  args: [
+    "--headless=new",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+  ],
+});
+const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, offline: true });
+const page = await context.newPage();
+page.setDefaultTimeout(60000);
+
+/** What no page may do. */
+const faults = [];
+let answer = null;
+page.on("console", (message) => faults.push(`console: ${message.text()}`));
+page.on("pageerror", (error) => faults.push(`error: ${error.message}`));
+page.on("request", (request) => {
+  if (!request.isNavigationRequest()) faults.push(`request: ${request.url()}`);
+});
+page.on("dialog", (dialog) => {
+  if (answer === null) faults.push(`dialog: ${dialog.message()}`);
+  dialog.accept(answer ?? "");
+  answer = null;
+});
+
+const own = {
+  open: async (url) => void (await page.goto(url)),
+  wait: async (selector) => void (await page.waitForSelector(selector)),
+  texts: (selector) => page.locator(selector).allTextContents(),
+  press: (key) => page.keyboard.press(key),
+  move: (x, y) => page.mouse.move(x, y),
+  click_at: (x, y) => page.mouse.click(x, y),
+  box: (selector) => page.locator(selector).boundingBox(),
+  answer: (text) => {
+    answer = text;
+  },
+  faults: () => faults.splice(0),
+};
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const [method, ...parameters] = JSON.parse(line);
+  try {
+    const result = await (own[method] ?? page[method].bind(page))(...parameters);
+    console.log(JSON.stringify({ result: result ?? null }));
+  } catch (error) {
+    console.log(JSON.stringify({ error: error.message }));
+  }
+}
+await browser.close();

@@ -1,0 +1,328 @@
+"""The HTML report and the SVG flame graph, used in Chromium."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, stackheat
+from recordings import KERNEL, LOST, MARKER, MS, SECOND, Frame, Recording
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+NODE = shutil.which("node")
+pytestmark = pytest.mark.skipif(
+    not (CHROMIUM and NODE and (ROOT / "node_modules/playwright-core").exists()),
+    reason="needs chromium and node on PATH, and playwright-core",
+)
+
+ROW = 20
+STACKS = {"main;parse;read": 50, "main;parse": 10, "main;draw;read": 25, "main;f;f;f": 15}
+HOSTILE = [
+    "</script><script>alert(1)</script>",
+    "<img src=x onerror=alert(2)>",
+    "]]><!--",
+    'a"b&amp',
+    "operator[] (x) (y)",
+    "__proto__",
+]
+
+
+class Page:
+    """Each method is one of driver.js, or of Playwright's page."""
+
+    def __init__(self, driver):
+        self.driver = driver
+
+    def __getattr__(self, method):
+        def call(*parameters):
+            print(json.dumps([method, *parameters]), file=self.driver.stdin, flush=True)
+            reply = json.loads(self.driver.stdout.readline())
+            assert "error" not in reply, reply["error"]
+            return reply["result"]
+
+        return call
+
+    def show(self, path):
+        self.open(path.as_uri())
+        if path.suffix == ".html":
+            self.wait("#functions")
+
+    def text(self, selector):
+        return " ".join(self.texts(selector))
+
+    def place(self, across, depth):
+        box = self.box("canvas")
+        return box["x"] + across * box["width"], box["y"] + (depth + 0.5) * ROW
+
+    def tooltip(self):
+        return self.texts("#tooltip:visible :is(strong, td)")
+
+    def frame_at(self, across, depth):
+        self.move(*self.place(across, depth))
+        return self.tooltip()
+
+    def pixel(self, across, depth):
+        return self.evaluate(
+            f"""{{
+                const canvas = document.querySelector("canvas");
+                const copy = new OffscreenCanvas(1, 1).getContext("2d");
+                copy.drawImage(canvas, -Math.round({across} * canvas.width), -{depth * ROW + 2});
+                [...copy.getImageData(0, 0, 1, 1).data];
+            }}"""
+        )
+
+    def table(self):
+        return self.evaluate(
+            """[...document.querySelectorAll("#functions tbody tr")].map(row =>
+                [...row.querySelectorAll(".amount, .share, .verdict, .name")]
+                    .map(e => e.textContent))"""
+        )
+
+    def figures(self):
+        return dict(zip(self.texts("dt"), self.texts("dd"), strict=True))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    command = [NODE, Path(__file__).with_name("driver.js"), CHROMIUM]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command, **pipes) as driver:
+        yield Page(driver)
+
+
+@pytest.fixture
+def page(browser):
+    yield browser
+    assert browser.faults() == []
+
+
+def write_folded(path, stacks):
+    path.write_text("".join(f"{stack} {amount}\n" for stack, amount in stacks.items()))
+    return path
+
+
+def report(source, *options):
+    stackheat("report", source, "-o", source.with_suffix(".html"), *options)
+    return source.with_suffix(".html")
+
+
+def svg(source, *options):
+    stackheat("export", source, "-o", source.with_suffix(".svg"), *options)
+    return source.with_suffix(".svg")
+
+
+@pytest.fixture
+def small(tmp_path):
+    return write_folded(tmp_path / "small.folded", STACKS)
+
+
+def test_the_table_agrees_with_top(page, small):
+    page.show(report(small))
+    top = json.loads(stackheat("top", small, "--json").stdout)["functions"]
+    expected = [
+        [
+            str(f["self"]),
+            f"{f['self_share']:.2%}",
+            str(f["total"]),
+            f"{f['total_share']:.2%}",
+            f["name"],
+        ]
+        for f in top
+    ]
+    assert sorted(page.table()) == sorted(expected)
+    assert page.table()[0][-1] == "read"
+    page.click("th >> text=Total")
+    assert [row[-1] for row in page.table()[:3]] == ["main", "read", "parse"]
+
+
+def test_pointing_zooming_and_inverting(page, small):
+    page.show(report(small))
+    assert page.frame_at(0.3, 2) == ["parse", "Total", "60", "60.00%", "Self", "10", "10.00%"]
+    assert page.frame_at(0.55, 3) == []
+    page.click_at(*page.place(0.7, 2))
+    assert page.text("#zoom") == "25.00% in draw"
+    assert page.frame_at(0.02, 3)[:3] == page.frame_at(0.98, 3)[:3] == ["read", "Total", "25"]
+    page.click("#unzoom")
+    assert page.frame_at(0.02, 3)[:3] == ["read", "Total", "50"]
+
+    page.click("text=Inverted")
+    assert page.frame_at(0.02, 1) == ["read", "Self", "75", "75.00%"]
+    assert page.frame_at(0.6, 2) == ["draw", "Through here", "25", "25.00%"]
+
+
+@pytest.mark.parametrize(
+    ("text", "matched", "listed"),
+    [
+        ("^f$", "15.00% (15)", 1),
+        ("PARSE|read", "75.00% (75)", 1),
+        ("parse|read", "85.00% (85)", 2),
+        ("(", "0.00% (0)", 0),
+    ],
+)
+def test_search_counts_each_stack_once(page, small, text, matched, listed):
+    page.show(report(small))
+    page.fill("#search", text)
+    assert page.text("#matched") == f"Matched {matched}"
+    assert len(page.table()) == listed
+
+
+def test_search_fades_the_rest(page, small):
+    page.show(report(small))
+    assert page.pixel(0.7, 2)[3] == 255
+    page.click("#functions >> text=parse")
+    assert page.pixel(0.3, 2)[3] == 255 and page.pixel(0.7, 2)[3] < 100
+
+
+def test_the_keyboard(page, small):
+    page.show(report(small))
+    for key in ("ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
+        page.press(key)
+    assert page.tooltip()[0] == "draw" and page.text("#zoom") == "25.00% in draw"
+    for key in ("Escape", "/", "i", "n"):
+        page.press(key)
+    assert page.isHidden("#unzoom") and page.text("#matched") == "Matched 100.00% (100)"
+    light = page.pixel(0.3, 2)
+    for key in ("Escape", "t"):
+        page.press(key)
+    assert page.text("#matched") == "" and sum(page.pixel(0.3, 2)) < sum(light)
+    page.press("i")
+    assert page.frame_at(0.02, 1)[0] == "read"
+
+
+def test_a_recording_shows_its_run_and_its_values(page, tmp_path):
+    recording = Recording(command="app --fast", host="box")
+    for i in range(6):
+        recording.add(i * MS, [Frame("main"), Frame("sys_read", KERNEL)])
+    for i in range(2):
+        recording.add(i * MS, [Frame("[truncated]", MARKER), Frame("deep")])
+    recording.add(9 * MS, [Frame("[unsampled]", MARKER)], values={"cpu-time": 2 * MS})
+    recording.do("count", LOST, 3).do("warn", "no kernel frames: <b>ask</b>").finish(2 * SECOND)
+    page.show(report(recording.save(tmp_path / "app.heat")))
+
+    assert page.text("h1") == "app --fast" and "box" in page.text("#heading p")
+    assert page.figures() == {
+        "cpu-time": "10.0 ms",
+        "duration": "2.00 s",
+        "samples at 1,000 Hz": "8",
+        "complete stacks": "75%",
+        "lost samples": "3",
+    }
+    assert page.text("#notices") == "no kernel frames: <b>ask</b>"
+    assert all(kind in page.text("#legend") for kind in ("kernel", "[truncated]", "[unsampled]"))
+    page.click_at(*page.place(0.1, 2))
+    assert page.frame_at(0.1, 3)[:4] == ["sys_read_[k]", "Total", "6.00 ms", "60.00%"]
+    page.click("text=cpu-samples")
+    assert page.text("#zoom") == "75.00% in main"
+    assert page.table()[0][:2] == ["6", "75.00%"]
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    path = write_folded(tmp_path / "<b>&.folded", dict.fromkeys(HOSTILE, 1))
+    path.write_bytes(path.read_bytes() + b"esc\x1b[31m\xc3 1\n")
+    return path
+
+
+def test_names_stay_text(page, hostile):
+    page.show(report(hostile))
+    names = sorted([*HOSTILE, "esc\\x1b[31m\ufffd"])
+    assert sorted(row[-1] for row in page.table()) == names
+    assert sorted(page.frame_at((i + 0.5) / 7, 1)[0] for i in range(7)) == names
+    assert page.text("h1").endswith("<b>&.folded") and page.texts("img, b") == []
+    page.fill("#search", "operator[] (x)")
+    assert page.text("#matched") == "Matched 14.29% (1)"
+
+
+def test_the_policy_stops_any_other_script(page, small):
+    path = report(small)
+    path.write_text(path.read_text().replace("</body>", "<script>alert(1)</script></body>"))
+    page.show(path)
+    [fault] = page.faults()
+    assert "Content Security Policy" in fault
+
+
+def test_an_empty_profile_says_why(page, small, tmp_path):
+    page.show(report(Recording().finish(MS).save(tmp_path / "short.heat")))
+    assert "ended too soon" in page.text("#empty")
+    page.show(report(small, "--focus", "nothing"))
+    assert "no samples" in page.text("#empty") and "--focus" in page.text("#notices")
+
+
+def test_a_stack_30000_deep(page, tmp_path):
+    stack = ";".join(f"f{depth}" for depth in range(1, 30001))
+    page.show(report(write_folded(tmp_path / "deep.folded", {stack: 3})))
+    page.evaluate("document.getElementById('flame').scrollTop = 1e9")
+    box = page.box("#flame")
+    page.move(box["x"] + 100, box["y"] + box["height"] - ROW / 2)
+    assert page.tooltip()[0] == "f30000"
+    page.press("i")
+    assert page.frame_at(0.5, 1)[0] == "f30000"
+
+
+def test_a_huge_profile_is_thinned_and_stays_exact(page, tmp_path):
+    tail = ";".join(f"t{depth}" for depth in range(20))
+    stacks = {f"main;many;u{i % 200};v{i // 200};{tail}": 1 for i in range(25000)}
+    page.show(report(write_folded(tmp_path / "huge.folded", {**stacks, "main;hot": 15000})))
+    assert "thinned" in page.text("#notices")
+    assert page.frame_at(0.3, 2) == ["many", "Total", "25,000", "62.50%", "Self", "0", "0.00%"]
+    assert page.table()[0] == ["25,000", "62.50%", "25,000", "62.50%", "t19"]
+    page.press("i")
+    assert page.frame_at(0.3, 1) == ["t19", "Self", "25,000", "62.50%"]
+
+
+def test_a_comparison(page, tmp_path):
+    stacks = {
+        "main;a": "1000 3000",
+        "main;b": "2000 2010",
+        "main;old": "990 0",
+        "main;c": "500 500",
+    }
+    stackheat("diff", write_folded(tmp_path / "two.folded", stacks), "-o", tmp_path / "diff.html")
+    page.show(tmp_path / "diff.html")
+    assert page.table()[:2] == [
+        ["+2,000", "+200.0%", "+2,000", "+200.0%", "grew", "a"],
+        ["-990", "-100.0%", "-990", "-100.0%", "vanished", "old"],
+    ]
+    main = ["main", "Total", "4,490 → 5,510", "+1,020", "+22.7%", "Self", "0 → 0", "0", ""]
+    assert page.frame_at(0.5, 1) == main
+    assert [page.frame_at(across, 2)[0] for across in (0.2, 0.6, 0.85, 0.95)] == [
+        "b",
+        "a",
+        "c",
+        "old",
+    ]
+    grew, vanished = page.pixel(0.6, 2), page.pixel(0.95, 2)
+    assert grew[0] > grew[2] + 100 and vanished[2] > vanished[0] + 100
+    page.click("nav >> text=After")
+    assert [page.frame_at(across, 2)[0] for across in (0.2, 0.6, 0.95)] == ["a", "b", "c"]
+
+
+def svg_frame(name):
+    return f"#frames g:has(title:text-matches('^{name} ')) rect"
+
+
+def test_the_svg_zooms_and_searches(page, small):
+    page.show(svg(small, "--nametype", "Code:"))
+    assert page.box(svg_frame("draw"))["width"] == pytest.approx(295, abs=1)
+    page.click(svg_frame("draw"), {"position": {"x": 200, "y": 5}})
+    assert page.text("#details") == "Code: draw (25 samples, 25.00%)"
+    assert page.texts("#frames g:visible text") == ["all", "main", "draw", "read"]
+    assert page.box(svg_frame("draw"))["width"] == pytest.approx(1180, abs=1)
+    page.click("#unzoom")
+    assert page.box(svg_frame("parse"))["width"] == pytest.approx(708, abs=1)
+
+    page.answer("parse|read|^f")
+    page.click("#search")
+    assert page.text("#matched") == "Matched: 100.00%" and len(page.texts(".matched")) == 6
+    page.click("#search")
+    assert page.texts(".matched") == []
+    page.open(small.with_suffix(".svg").as_uri() + "?s=read")
+    assert page.text("#matched") == "Matched: 75.00%"
+
+
+def test_names_stay_text_in_the_svg(page, hostile):
+    page.show(svg(hostile, "--width", "1390", "--fontsize", "6", "--countname", "ms (cpu)"))
+    page.press("Escape")
+    assert sorted(page.texts("#frames text")) == sorted(["all", *HOSTILE, "esc\\x1b[31m\ufffd"])
