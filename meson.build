@@ -27,6 +27,7 @@ libraries = [
   dependency('libdw'),
   dependency('libzstd'),
   dependency('zlib'),
+  dependency('jansson', version: '>=2.13'),
   dependency('libdeflate'),
   dependency('liblzma'),
   dependency('libxxhash').partial_dependency(compile_args: true),

@@ -75,6 +75,11 @@ def read(tmp_path, text, *options):
     return folded(tmp_path / "perf.txt", *options)
 
 
+def test_ids_that_are_not_padded(tmp_path):
+    text = f"t 1 2.000001: 5 cycles:\n\t{16:16x} f (/a)\n\nWorker 1 22 2.000002: 5 cycles:\n"
+    assert read(tmp_path, text) == {"t;f": 1, "Worker 1": 1}
+
+
 def test_each_event_has_its_values(tmp_path):
     events = ["cycles:u", "task-clock:u", "cycles:k", "cpu/event=0x3c/pp", "sched:sched_wakeup"]
     read(tmp_path, "".join(f"app 100 1.0: 5 {event}:\n\t10 f (/a)\n\n" for event in events * 2))

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -40,13 +41,9 @@ def test_random_recording(tmp_path, form, seed):
     recording = random_recording(seed, 2, 200)
     path = recording.save(tmp_path / "a.heat")
     for value in ("cpu-time", "cpu-samples"):
-        assert folded(export(path, form, "--value", value), *pick(form, value)) == fold(
-            recording.samples, value
-        )
-
-
-def pick(form, value):
-    return [] if form == "folded" else ["--value", value]
+        options = [] if form == "folded" else ["--value", value]
+        found = folded(export(path, form, "--value", value), *options)
+        assert found == fold(recording.samples, value)
 
 
 @pytest.mark.parametrize("form", ["pprof", "chrome"])
@@ -96,3 +93,15 @@ def test_gprofiler_metadata_and_hardware_metrics(tmp_path):
     assert folded(path, "--label", "container=web") == {"app;main": 3}
     first, *rest = export(path, "gprofiler").read_text().splitlines()
     assert header.items() <= json.loads(first.removeprefix("# ")).items() and rest == lines
+
+
+@pytest.mark.parametrize("minwidth", ["0.1", "20"])
+def test_the_same_stacks_draw_the_same_graph(tmp_path, minwidth):
+    """Processes are plain frames in folded text, for which the call tree is built another way."""
+    path = random_recording(5, 2, 500).save(tmp_path / "a.heat")
+
+    def boxes(source, *options):
+        svg = stackheat("export", source, "-f", "svg", "--minwidth", minwidth, *options).stdout
+        return re.findall(r'(<g data-depth="[1-9].*?<title>\S+)', svg)
+
+    assert boxes(export(path, "folded")) == boxes(path, "--value", "cpu-samples") != []

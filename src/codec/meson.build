@@ -1,4 +1,3 @@
-libraries += dependency('jansson', version: '>=2.13')
 core_sources += files(
   'decoder.c',
   'json_reader.c',

@@ -10,7 +10,7 @@
 struct prefixes {
     struct map container_ids, application_ids;
     json_t *containers, *applications;
-    VEC(const char *) texts;
+    const char **texts;
     struct arena arena;
 };
 
@@ -20,7 +20,7 @@ static void prefixes_deinit(struct prefixes *prefixes)
     map_deinit(&prefixes->application_ids);
     json_decref(prefixes->containers);
     json_decref(prefixes->applications);
-    vec_deinit(&prefixes->texts);
+    free(prefixes->texts);
     arena_deinit(&prefixes->arena);
 }
 
@@ -73,8 +73,7 @@ static struct error *add_prefix(struct prefixes *prefixes, const struct profile 
     folded_spell(name, strlen(name), true, &word);
     buffer_printf(&prefix, "%u;%s;", index, buffer_string(&word));
     TRY_ALLOC(!word.failed && !prefix.failed);
-    TRY_ALLOC(prefixes->texts.items[label_set] =
-                  arena_copy(&prefixes->arena, prefix.data, prefix.size));
+    TRY_ALLOC(prefixes->texts[label_set] = arena_copy(&prefixes->arena, prefix.data, prefix.size));
     return NULL;
 }
 
@@ -123,14 +122,14 @@ static struct error *write_gprofiler(const struct query *query, const void *opti
 {
     CLEANUP(prefixes_deinit)
     struct prefixes prefixes = {.containers = json_array(), .applications = json_pack("[n]")};
-    TRY_ALLOC(prefixes.containers && prefixes.applications &&
-              vec_extend_to(&prefixes.texts, intern_count(&query->profile.label_sets)));
+    prefixes.texts = calloc(intern_count(&query->profile.label_sets), sizeof(*prefixes.texts));
+    TRY_ALLOC(prefixes.containers && prefixes.applications && prefixes.texts);
     VEC_FOREACH (row, &query->aggregate.rows) {
-        if (!prefixes.texts.items[row->labels])
+        if (!prefixes.texts[row->labels])
             TRY(add_prefix(&prefixes, &query->profile, row->labels));
     }
     TRY(write_header(query, &prefixes, out));
-    return folded_write_lines(query, prefixes.texts.items, out);
+    return folded_write_lines(query, prefixes.texts, out);
 }
 
 const struct exporter gprofiler_exporter = {

@@ -90,13 +90,16 @@ static struct error *find_track(struct chrome *chrome, const json_t *event, uint
     const char *member = process == MAP_ABSENT ? "pid" : "tid";
     const json_t *value = json_object_get(event, member);
     struct span text = text_of(event, member);
+    double real = json_number_value(value);
     struct buffer *key = &chrome->key;
     key->size = 0;
     buffer_append(key, &process, sizeof(process));
     if (json_is_string(value))
         buffer_append(key, text.start, span_size(text));
+    else if (fabs(real) < 0x1p53 && real == trunc(real))
+        buffer_printf(key, "%" PRId64, (int64_t)real);
     else
-        buffer_printf(key, "%.16g", json_number_value(value));
+        buffer_printf(key, "%.16g", real);
     TRY(buffer_check(key));
     TRY(intern(&chrome->track_keys, key->data, key->size, ret));
     if (*ret < chrome->tracks.count)

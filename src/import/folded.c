@@ -138,11 +138,11 @@ static struct error *folded_read(struct stream *stream, struct profile *profile,
     }
     if (!looks_folded(&folded))
         return refuse_unknown_kind(stream_name(stream));
+    if (!folded.stacks)
+        return run_info_warn(&profile->run, "%s holds no stacks", stream_name(stream));
     /* One line is no evidence of a column. */
     if (!folded.one_column)
         TRY(release_held(&folded, folded.stacks > 1));
-    if (!folded.stacks)
-        TRY(run_info_warn(&profile->run, "%s holds no stacks", stream_name(stream)));
     return line_reader_warn(&folded.lines, &profile->run);
 }
 

@@ -7,6 +7,7 @@
 enum {
     COMM_WIDTH = 16,
     ID_WIDTH = 5,
+    TIME_WIDTH = 13,
     PERIOD_WIDTH = 10,
     ADDRESS_WIDTH = 16,
 };
@@ -190,6 +191,7 @@ struct perf_header perf_parse_header(struct span line, struct perf_layout layout
 
     header.has_time = find_time(line, &anchor, &header.time_ns);
     if (header.has_time) {
+        layout.is_padded &= field_width(line, anchor) >= TIME_WIDTH;
         struct span after = rest = (struct span){anchor.end, line.end};
         struct span word = span_take_word(&after);
         struct span next = after;
@@ -197,6 +199,7 @@ struct perf_header perf_parse_header(struct span line, struct perf_layout layout
         if (field_width(line, word) < ADDRESS_WIDTH || span_take_suffix(&next, ":"))
             header.has_period = span_to_u64(word, 10, &header.period);
         if (header.has_period) {
+            layout.is_padded &= field_width(line, word) >= PERIOD_WIDTH;
             rest = after;
             word = span_take_word(&after);
         }

@@ -55,6 +55,8 @@ static const struct refused_kind {
      "\nevents:"},
     {MAGIC("#"), "the output of `perf report`", "give the perf.data file, or `perf script` output",
      "\n# Total Lost Samples:"},
+    {MAGIC("Attaching "), "the output of bpftrace",
+     "fold it with FlameGraph's stackcollapse-bpftrace.pl", "\n@"},
     {MAGIC("{"), "a speedscope file", "have its profiler write folded stacks or pprof instead",
      "speedscope.app/file-format-schema"},
     {MAGIC("{"), "a Firefox Profiler or samply file", USE_THE_SOURCE,
