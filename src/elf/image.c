@@ -28,11 +28,11 @@ static struct cursor bytes_in_file(const struct elf_image *image, uint64_t offse
     return cursor_slice(&file, size);
 }
 
-static void find_build_id(struct elf_image *image, struct cursor notes, uint64_t alignment)
+void elf_find_build_id(struct cursor notes, uint64_t alignment, struct build_id *ret)
 {
     const uint8_t *start = notes.at;
     alignment = alignment == 8 ? 8 : 4;
-    while (!image->build_id.size && cursor_left(&notes)) {
+    while (!ret->size && cursor_left(&notes)) {
         Elf64_Nhdr note;
         cursor_copy(&notes, sizeof(note), &note);
         const char *name = cursor_bytes(&notes, note.n_namesz);
@@ -43,8 +43,8 @@ static void find_build_id(struct elf_image *image, struct cursor notes, uint64_t
         cursor_bytes(&notes, (start - notes.at) & (alignment - 1));
         if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && !memcmp(name, "GNU", 4) &&
             note.n_descsz <= MAX_BUILD_ID_BYTES) {
-            image->build_id.size = note.n_descsz;
-            memcpy(image->build_id.bytes, id, note.n_descsz);
+            ret->size = note.n_descsz;
+            memcpy(ret->bytes, id, note.n_descsz);
         }
     }
 }
@@ -61,8 +61,8 @@ static struct error *read_segments(struct elf_image *image, Elf *elf)
         }
         TRY_ALLOC(vec_push(&image->segments, segment));
         if (segment.p_type == PT_NOTE)
-            find_build_id(image, bytes_in_file(image, segment.p_offset, segment.p_filesz),
-                          segment.p_align);
+            elf_find_build_id(bytes_in_file(image, segment.p_offset, segment.p_filesz),
+                              segment.p_align, &image->build_id);
     }
     return NULL;
 }
@@ -88,7 +88,7 @@ static struct error *read_sections(struct elf_image *image, Elf *elf, bool promi
         if (bytes.failed)
             header->sh_type = SHT_NOBITS;
         else if (header->sh_type == SHT_NOTE)
-            find_build_id(image, bytes, header->sh_addralign);
+            elf_find_build_id(bytes, header->sh_addralign, &image->build_id);
     }
     return NULL;
 }

@@ -68,6 +68,9 @@ uint64_t elf_unpacked_size(const struct elf_image *image, const struct section *
 bool elf_unpack(const struct elf_image *image, const struct section *section, size_t size,
                 void *ret);
 
+/* Fills `ret` from a run of ELF notes, unless it has an id already. */
+void elf_find_build_id(struct cursor notes, uint64_t alignment, struct build_id *ret);
+
 static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
     return a->size == b->size && !memcmp(a->bytes, b->bytes, a->size);

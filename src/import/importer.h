@@ -22,5 +22,6 @@ struct importer {
 extern const struct importer chrome_importer;
 extern const struct importer folded_importer;
 extern const struct importer gprofiler_importer;
+extern const struct importer perf_data_importer;
 extern const struct importer perf_script_importer;
 extern const struct importer pprof_importer;

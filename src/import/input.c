@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -16,6 +17,7 @@ static const struct importer recording_importer = {NULL, recording_detect, recor
 /* Formats with a signature. They are tried before the kinds of file that are refused. */
 static const struct importer *const signed_formats[] = {
     &recording_importer,
+    &perf_data_importer,
     NULL,
 };
 
@@ -88,6 +90,14 @@ static int is_recording_name(const struct dirent *entry)
     return !fnmatch("*.heat", entry->d_name, FNM_PERIOD);
 }
 
+/* `perf record` writes a folder with --kcore and with --threads. */
+static bool is_perf_folder(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    return !faccessat(fd, "data", F_OK, 0) &&
+           (!faccessat(fd, "data.0", F_OK, 0) || !faccessat(fd, "kcore_dir", F_OK, 0));
+}
+
 static struct error *read_folder(const char *path, const struct input_options *options,
                                  struct profile *profile, struct sample_sink *sink)
 {
@@ -95,11 +105,16 @@ static struct error *read_folder(const char *path, const struct input_options *o
     listing.count = scandir(path, &listing.entries, is_recording_name, versionsort);
     if (listing.count < 0)
         return error_errno(errno, "cannot list %s", path);
+    CLEANUP(buffer_deinit) struct buffer file = {0};
+    if (!listing.count && is_perf_folder(path)) {
+        buffer_printf(&file, "%s/data", path);
+        TRY(buffer_check(&file));
+        return read_file(buffer_string(&file), options, profile, sink);
+    }
     if (!listing.count)
         return error_new("%s is a folder without recordings (*.heat); name other profiles one by "
                          "one, as in %s/*",
                          path, path);
-    CLEANUP(buffer_deinit) struct buffer file = {0};
     for (int i = 0; i < listing.count; i++) {
         file.size = 0;
         buffer_printf(&file, "%s/%s", path, listing.entries[i]->d_name);

@@ -1,5 +1,7 @@
 #include "import/perf_event.h"
 
+#include <inttypes.h>
+
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "model/sample.h"
@@ -37,4 +39,13 @@ struct error *perf_event_add_types(struct profile *profile, const char *name,
     bool is_time = starts_with(name, "cpu-clock") || starts_with(name, "task-clock");
     return profile_add_value_type(profile, length ? buffer_string(&text) : "period",
                                   is_time ? UNIT_NANOSECONDS : UNIT_COUNT, &ret->period);
+}
+
+struct error *perf_event_warn_of_lost(struct run_info *run, const char *input_name, uint64_t lost)
+{
+    if (!lost)
+        return NULL;
+    return run_info_warn(run,
+                         "%s: perf lost %" PRIu64 " samples; record with a larger -m or a lower -F",
+                         input_name, lost);
 }

@@ -14,3 +14,7 @@ struct perf_event_types {
 MUST_USE struct error *perf_event_add_types(struct profile *profile, const char *name,
                                             const char *const *all, size_t count, bool has_period,
                                             struct perf_event_types *ret);
+
+/* Does nothing if `lost` is 0. */
+MUST_USE struct error *perf_event_warn_of_lost(struct run_info *run, const char *input_name,
+                                               uint64_t lost);

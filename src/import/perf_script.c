@@ -328,11 +328,7 @@ static struct error *perf_script_read(struct stream *stream, struct profile *pro
         TRY(read_line(&script, line));
     }
     TRY(end_sample(&script));
-    if (script.lost)
-        TRY(run_info_warn(&profile->run,
-                          "%s: perf lost %" PRIu64
-                          " samples; record with a larger -m or a lower -F",
-                          stream_name(stream), script.lost));
+    TRY(perf_event_warn_of_lost(&profile->run, stream_name(stream), script.lost));
     return line_reader_warn(&script.lines, &profile->run);
 }
 

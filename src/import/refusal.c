@@ -44,7 +44,7 @@ static const struct refused_kind {
      "profile the program with: stackheat record -- PROGRAM"},
     {MAGIC("FLR\0"), "a Java Flight Recorder file",
      "convert it with async-profiler: jfrconv -o collapsed FILE profile.folded"},
-    {MAGIC("PERFILE2"), "a perf.data file of a kind that is not read",
+    {MAGIC("PERFFILE"), "a perf.data file in perf's first format",
      "convert it: perf script -i FILE | stackheat top -"},
     {MAGIC("2ELIFREP"), "a perf.data file from a big-endian machine",
      "convert it: perf script -i FILE | stackheat top -"},

@@ -31,6 +31,8 @@ enum quality_counter {
      * QUALITY_SAMPLES over the former. */
     QUALITY_SAMPLED_CPU_NS,
     QUALITY_UNSAMPLED_CPU_NS,
+    /* Samples of which nothing tells whether they reach their root, as with frame pointers. */
+    QUALITY_UNJUDGED_SAMPLES,
     QUALITY_COUNTER_COUNT,
 };
 

@@ -23,7 +23,8 @@ struct quality quality_of(const struct run_info *run)
     bool timed = sampled_ns || unsampled_ns;
     return (struct quality){
         .rate_hz = ratio(samples, sampled_ns) * 1e9,
-        .complete_stacks = ratio(counters[QUALITY_COMPLETE_SAMPLES], samples),
+        .complete_stacks =
+            ratio(counters[QUALITY_COMPLETE_SAMPLES], samples - counters[QUALITY_UNJUDGED_SAMPLES]),
         .unnamed_frames = ratio(counters[QUALITY_UNNAMED_FRAMES], counters[QUALITY_FRAMES]),
         .samples = counted ? (double)samples : NAN,
         .lost_samples = counted || lost ? (double)lost : NAN,

@@ -70,7 +70,7 @@ static void check_kernel(const struct engine_settings *settings, struct finding 
         return;
     }
     CLEANUP(kernel_symbols_deinit) struct kernel_symbols kernel = {0};
-    error_free(kernel_symbols_load(&kernel));
+    error_free(kernel_symbols_load(KERNEL_SYMBOLS_PATH, &kernel));
     ret->verdict = kernel.symbols.count ? VERDICT_WORKS : VERDICT_LIMITED;
     SAY(ret->detail,
         kernel.symbols.count ? "sampled and named" : "sampled, but their names are hidden");

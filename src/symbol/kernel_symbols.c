@@ -22,9 +22,10 @@ static bool ends_code(const char *name)
     return *name == '_' && (!strcmp(name, "_etext") || !strcmp(name, "_einittext"));
 }
 
-struct error *kernel_symbols_load(struct kernel_symbols *kernel)
+struct error *kernel_symbols_load(const char *path, struct kernel_symbols *kernel)
 {
-    struct error *error = read_whole_file("/proc/kallsyms", &kernel->text);
+    kernel->symbols.count = 0;
+    struct error *error = read_whole_file(path, &kernel->text);
     if (error == &error_no_memory)
         return error;
     char *rest = error ? NULL : kernel->text.data;

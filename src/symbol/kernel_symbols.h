@@ -1,8 +1,10 @@
-/* The running kernel's function names. */
+/* A kernel's function names. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/vec.h"
+
+#define KERNEL_SYMBOLS_PATH "/proc/kallsyms"
 
 struct kernel_symbol {
     uint64_t start;
@@ -16,8 +18,9 @@ struct kernel_symbols {
     struct buffer text;
 };
 
-/* The table stays empty if the kernel hides its addresses from this user. */
-MUST_USE struct error *kernel_symbols_load(struct kernel_symbols *kernel);
+/* Replaces the table by that of a file in the form of KERNEL_SYMBOLS_PATH. It stays empty if the
+ * kernel hides its addresses from this user. */
+MUST_USE struct error *kernel_symbols_load(const char *path, struct kernel_symbols *kernel);
 void kernel_symbols_deinit(struct kernel_symbols *kernel);
 
 /* NULL if it has no name. */

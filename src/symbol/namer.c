@@ -211,7 +211,7 @@ static struct error *name_kernel_address(struct namer *namer, uint64_t address)
 {
     if (namer->kernel_symbols_wanted) {
         namer->kernel_symbols_wanted = false;
-        TRY(kernel_symbols_load(&namer->kernel_symbols));
+        TRY(kernel_symbols_load(KERNEL_SYMBOLS_PATH, &namer->kernel_symbols));
         if (!namer->kernel_symbols.symbols.count)
             TRY(run_info_warn(&namer->profile->run,
                               "kernel frames have no names: /proc/kallsyms hides its addresses "
@@ -282,6 +282,11 @@ struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stac
     quality[QUALITY_FRAMES] += depth * samples;
     quality[QUALITY_UNNAMED_FRAMES] += MIN(unnamed, depth) * samples;
     return NULL;
+}
+
+struct kernel_symbols *namer_kernel_symbols(struct namer *namer)
+{
+    return &namer->kernel_symbols;
 }
 
 const char *namer_busy_with(const struct namer *namer)

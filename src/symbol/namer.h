@@ -23,6 +23,9 @@ MUST_USE struct error *namer_create(struct profile *profile, bool this_kernel, s
 void namer_destroy(struct namer *namer);
 DEFINE_CLEANUP(struct namer *, namer_destroy)
 
+/* Without `this_kernel` it is empty, and may be filled before the first kernel frame is named. */
+struct kernel_symbols *namer_kernel_symbols(struct namer *namer);
+
 /* Gives the frames, outermost first, valid until the next call. `samples` is how many samples had
  * this stack, for the quality counters. */
 MUST_USE struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stack,

@@ -69,20 +69,30 @@ static const uint64_t *read_words(struct cursor *body, uint64_t count)
     return cursor_bytes(body, MIN(count, UINT32_MAX) * 8);
 }
 
-static void skip_counts(uint64_t format, struct cursor *body)
+static void read_counters(uint64_t format, struct cursor *body, struct perf_extras *ret)
 {
-    uint64_t members = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
-    optional(body, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
-    optional(body, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
-    read_words(body, MIN(members, UINT32_MAX) *
-                         (1 + !!(format & PERF_FORMAT_ID) + !!(format & FORMAT_LOST)));
+    size_t times =
+        !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) + !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    uint64_t count = 1;
+    /* A group has its times in front; a single counter has them between its value and its id. */
+    if (format & PERF_FORMAT_GROUP) {
+        count = cursor_u64(body);
+        read_words(body, times);
+        times = 0;
+    }
+    ret->reading_id_word = 1 + times;
+    ret->reading_words = 1 + times + !!(format & PERF_FORMAT_ID) + !!(format & FORMAT_LOST);
+    ret->readings = read_words(body, MIN(count, UINT32_MAX) * ret->reading_words);
+    ret->reading_count = format & PERF_FORMAT_ID ? count : 0;
 }
 
-static void skip_branches(uint64_t branch_type, struct cursor *body)
+static void read_branches(uint64_t branch_type, struct cursor *body, struct perf_extras *ret)
 {
-    uint64_t count = cursor_u64(body);
+    ret->branch_count = cursor_u64(body);
     optional(body, branch_type & BRANCH_HW_INDEX);
-    read_words(body, MIN(count, UINT32_MAX) * (branch_type & BRANCH_COUNTERS ? 4 : 3));
+    ret->branches = cursor_bytes(body, MIN(ret->branch_count, UINT32_MAX) * sizeof(*ret->branches));
+    if (branch_type & BRANCH_COUNTERS)
+        read_words(body, ret->branch_count);
 }
 
 /* Markers divide a chain into runs of kernel, user and guest addresses. */
@@ -127,7 +137,7 @@ static void read_stack(struct cursor *body, struct snapshot *ret)
 }
 
 static void read_sample(const struct perf_event_attr *attr, uint16_t misc, struct cursor *body,
-                        struct event *ret)
+                        struct perf_extras *ret_extras, struct event *ret)
 {
     uint64_t type = attr->sample_type, ip;
     const uint64_t *ip_field = (const uint64_t *)body->at + !!(type & PERF_SAMPLE_IDENTIFIER);
@@ -141,14 +151,14 @@ static void read_sample(const struct perf_event_attr *attr, uint16_t misc, struc
                                                 : attr->sample_period;
     ret->amount = (int64_t)(period & INT64_MAX);
     if (type & PERF_SAMPLE_READ)
-        skip_counts(attr->read_format, body);
+        read_counters(attr->read_format, body, ret_extras);
     if (type & PERF_SAMPLE_CALLCHAIN)
         read_call_chain(body, &ret->stack);
     if (type & PERF_SAMPLE_RAW)
         cursor_bytes(body,
                      (cursor_u32(body) + UINT64_C(11)) / 8 * 8 - 4); /* padded with its size */
     if (type & PERF_SAMPLE_BRANCH_STACK)
-        skip_branches(attr->branch_sample_type, body);
+        read_branches(attr->branch_sample_type, body, ret_extras);
     if (type & PERF_SAMPLE_REGS_USER)
         read_registers(attr->sample_regs_user, body, &ret->stack.snapshot.registers);
     if (type & PERF_SAMPLE_STACK_USER)
@@ -160,7 +170,7 @@ static void read_sample(const struct perf_event_attr *attr, uint16_t misc, struc
     if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
         ret->stack.kernel = ip_field;
         ret->stack.kernel_depth = 1;
-    } else {
+    } else if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER) {
         ret->stack.user = ip_field;
         ret->stack.user_depth = 1;
     }
@@ -182,23 +192,27 @@ static void read_mapping(struct perf_event_header header, struct cursor *body, s
         } else {
             cursor_u64(&identity); /* the device */
             file->inode = cursor_u64(&identity);
+            file->inode_generation = cursor_u32(&identity);
         }
-        executable = cursor_u32(body) & PROT_EXEC;
+        /* perf gives no protection with the kernel's own mapping. */
+        executable = (cursor_u32(body) & PROT_EXEC) ||
+                     (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
         cursor_u32(body); /* flags */
     }
     file->path = cursor_string(body);
     ret->kind = executable ? EVENT_MAP : EVENT_NONE;
 }
 
-bool perf_record_decode(const struct perf_event_attr *attr, const void *bytes, size_t size,
-                        struct event *ret)
+bool perf_record_decode_all(const struct perf_event_attr *attr, const void *bytes, size_t size,
+                            struct perf_extras *ret_extras, struct event *ret)
 {
     struct cursor body = cursor_over(bytes, size);
     struct perf_event_header header;
     cursor_copy(&body, sizeof(header), &header);
     memset(ret, 0, sizeof(*ret));
     if (header.type == PERF_RECORD_SAMPLE) {
-        read_sample(attr, header.misc, &body, ret);
+        *ret_extras = (struct perf_extras){0};
+        read_sample(attr, header.misc, &body, ret_extras, ret);
         return !body.failed;
     }
     read_trailer(attr, &body, ret);
@@ -238,4 +252,11 @@ bool perf_record_decode(const struct perf_event_attr *attr, const void *bytes, s
         return true;
     }
     return !body.failed;
+}
+
+bool perf_record_decode(const struct perf_event_attr *attr, const void *bytes, size_t size,
+                        struct event *ret)
+{
+    struct perf_extras extras;
+    return perf_record_decode_all(attr, bytes, size, &extras, ret);
 }

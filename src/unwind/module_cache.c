@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -99,14 +101,20 @@ static bool image_matches(const struct elf_image *image, const struct mapped_fil
 {
     if (file->build_id.size)
         return build_id_equal(&file->build_id, &image->build_id);
+    if (file->is_foreign && !file->inode)
+        return false;
     return !file->head || !memcmp(file->head, image->bytes, MIN(file->head_size, image->size));
 }
 
 /* Devices are not compared: on overlayfs and btrfs, a mapping and stat() disagree on them. */
-static bool status_matches(const struct stat *status, const struct mapped_file *file)
+static bool status_matches(int fd, const struct stat *status, const struct mapped_file *file)
 {
     if (file->build_id.size)
         return true;
+    long generation = 0;
+    if (file->inode_generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
+        (uint32_t)generation != file->inode_generation)
+        return false;
     int64_t changed = timespec_ns(status->st_mtim);
     /* A new file often gets the inode of the one that it replaces. */
     bool written_since = file->wall_time_ns && !file->head && changed > file->wall_time_ns &&
@@ -119,7 +127,7 @@ static struct error *try_file(struct request *request, int descriptor, struct mo
 {
     AUTO_CLOSE int fd = descriptor;
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) || !status_matches(&status, request->file))
+    if (fd < 0 || fstat(fd, &status) || !status_matches(fd, &status, request->file))
         return NULL;
     struct module_cache *cache = request->cache;
     uint64_t identity[] = {status.st_dev, status.st_ino, status.st_size,
@@ -155,6 +163,8 @@ static struct error *try_files(struct request *request, struct module **ret)
             TRY(turn_down(request, error_errno(errno, "it cannot be opened")));
         TRY(try_file(request, fd, ret));
     }
+    if (!*ret && file->copy_path)
+        TRY(try_file(request, open_regular_file(file->copy_path), ret));
     /* These two reach a deleted file, but say nothing of which file it is. */
     if (!request->pid || !(file->inode || file->build_id.size || file->head))
         return NULL;
@@ -218,6 +228,10 @@ static struct error *find_special_module(struct request *request, struct module 
     struct module_cache *cache = request->cache;
     bool vdso = !strcmp(request->path, MODULE_VDSO), is_64_bit = request->file->start >> 32;
     const char *name = vdso ? MODULE_VDSO : MODULE_ANONYMOUS;
+    if (vdso && request->file->copy_path)
+        TRY(try_file(request, open_regular_file(request->file->copy_path), ret));
+    if (*ret && (*ret)->image)
+        return NULL;
     uint32_t slot;
     TRY(find_slot(cache, name, &is_64_bit, vdso, &slot));
     if (!cache->by_key.items[slot]) {

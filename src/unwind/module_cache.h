@@ -16,6 +16,12 @@ struct mapped_file {
     size_t head_size;
     /* When it was mapped, in nanoseconds since 1970; 0 if unknown. */
     int64_t wall_time_ns;
+    /* Tells apart the files that have had one inode number; 0 if unknown. */
+    uint32_t inode_generation;
+    /* Where a copy may be, which counts if it has the build id; or NULL. */
+    const char *copy_path;
+    /* It may have been mapped on another system, so its path alone proves nothing. */
+    bool is_foreign;
 };
 
 struct module_cache;

@@ -17,7 +17,8 @@ enum {
 /* A leaf function may keep data this far below the stack pointer. */
 #define RED_ZONE_BYTES 128
 
-#define NATIVE_ELF_MACHINE 62 /* EM_X86_64 */
+#define NATIVE_ELF_MACHINE 62        /* EM_X86_64 */
+#define NATIVE_MACHINE_NAME "x86_64" /* as `uname -m` prints it */
 
 /* For each DWARF register, its index in a signal context's `gregs`. */
 #define CONTEXT_REGISTER_INDICES                                                                   \
