@@ -37,6 +37,7 @@ static const struct importer *first_match(const struct importer *const *importer
     return NULL;
 }
 
+/* Leaves `*ret` NULL if the format is unknown. */
 static struct error *choose_importer(struct stream *stream, const struct importer **ret)
 {
     const char *head;
@@ -49,9 +50,8 @@ static struct error *choose_importer(struct stream *stream, const struct importe
     if ((*ret = first_match(signed_formats, head, size)))
         return NULL;
     TRY(refuse_known_kind(stream_name(stream), head, size));
-    if ((*ret = first_match(unsigned_formats, head, size)))
-        return NULL;
-    return refuse_unknown_kind(stream_name(stream));
+    *ret = first_match(unsigned_formats, head, size);
+    return NULL;
 }
 
 static struct error *read_file(const char *path, const struct input_options *options,
@@ -64,6 +64,8 @@ static struct error *read_file(const char *path, const struct input_options *opt
         TRY(options->begin_file(options->progress.context, stream_name(stream)));
     const struct importer *importer = NULL;
     TRY(choose_importer(stream, &importer));
+    if (!importer)
+        return refuse_unknown_kind(stream_name(stream));
     if (importer->name)
         TRY(run_info_set_fact(&profile->run, FACT_FORMAT, importer->name));
     TRY(importer->read(stream, profile, sink));

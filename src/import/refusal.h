@@ -9,4 +9,4 @@
 MUST_USE struct error *refuse_known_kind(const char *name, const char *head, size_t size);
 
 /* The error for a file of no known kind. */
-MUST_USE __attribute__((returns_nonnull)) struct error *refuse_unknown_kind(const char *name);
+MUST_USE struct error *refuse_unknown_kind(const char *name);
