@@ -1,0 +1,145 @@
+"""Builds programs whose true profile is known, and records them as an unprivileged user."""
+
+import functools
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, STACKHEAT, assert_no_sanitizer_report, folded, info
+
+PROGRAMS = ROOT / "tests/programs"
+IS_ROOT = os.geteuid() == 0
+UNPRIVILEGED = {"user": 65534, "group": 65534, "extra_groups": []} if IS_ROOT else {}
+ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
+PERF_EVENT_OPEN = 298
+PROCESS_VM_READV = 310
+
+# Ways to record: the options, and whether as root or with perf_event_open refused.
+MODES = {
+    "auto": [],
+    "timer": ["--engine", "timer"],
+    "perf": ["--engine", "perf"],
+    "root": [],
+    "refused": [],
+}
+both_engines = pytest.mark.parametrize("mode", ["timer", "perf"])
+
+
+def need(tool):
+    return shutil.which(tool) or pytest.skip(f"{tool} is not installed")
+
+
+class Workshop:
+    """A folder that any user may read, with a copy of stackheat and the built programs."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.stackheat = shutil.copy(STACKHEAT, folder)
+        self.build = functools.cache(self.build)
+        self.can = functools.cache(self.can)
+
+    def build(self, source, *flags, compiler="gcc"):
+        folder = self.folder / hashlib.sha1(repr((source, flags, compiler)).encode()).hexdigest()
+        folder.mkdir()
+        program = folder / Path(source).stem
+        command = {
+            "go": ["build"],
+            "rustc": ["-O"],
+        }.get(compiler, ["-O2", "-D_GNU_SOURCE", "-pthread", "-fomit-frame-pointer"])
+        subprocess.run(
+            [need(compiler), *command, "-o", program, *flags, PROGRAMS / source], check=True
+        )
+        return program
+
+    def can(self, subject, as_root):
+        report = subprocess.run(
+            [self.stackheat, "doctor"], capture_output=True, text=True, env=ENVIRONMENT,
+            **({} if as_root else UNPRIVILEGED),
+        )  # fmt: skip
+        return bool(re.search(rf"^{subject} +yes", report.stdout, re.M))
+
+
+class Recording:
+    def __init__(self, path, result=None):
+        self.path, self.result = path, result
+        self.info = info(path)
+        self.quality = self.info["quality"]
+        self.warnings = "\n".join(self.info["warnings"])
+        self.stacks = folded(path, "--value", self.info["values"][0]["name"])
+        self.total = sum(self.stacks.values())
+
+    def amount(self, pattern):
+        """Of the stacks that match, in which each frame has a semicolon before and after it."""
+        return sum(
+            value for stack, value in self.stacks.items() if re.search(pattern, f";{stack};")
+        )
+
+    def share(self, pattern, of=""):
+        assert self.amount(of), f"nothing matches {of}: {self}"
+        return self.amount(pattern) / self.amount(of)
+
+    def sampled_share(self, pattern):
+        return self.share(pattern, of=r"^(?!.*\[unsampled\])")
+
+    def __repr__(self):
+        rows = (f"{value} {stack[-400:]}" for stack, value in self.stacks.most_common(8))
+        return "\n".join(["", *rows, self.warnings])
+
+
+class Lab:
+    """One test's folder."""
+
+    def __init__(self, workshop, folder):
+        self.workshop, self.folder, self.build = workshop, folder, workshop.build
+        self.heat = folder / "profile.heat"
+        self.started = []
+
+    def copy(self, program, name):
+        return Path(shutil.copy(program, self.folder / name))
+
+    def popen(self, command, as_root=False, env=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        process = subprocess.Popen(
+            [str(word) for word in command], cwd=self.folder, env={**ENVIRONMENT, **(env or {})},
+            text=True, errors="replace", start_new_session=True,
+            **({} if as_root else UNPRIVILEGED), **options,
+        )  # fmt: skip
+        self.started.append(process)
+        return process
+
+    def require_perf(self):
+        if not self.workshop.can("perf engine", as_root=False):
+            pytest.skip("this machine refuses perf_event_open to unprivileged users")
+
+    def start(self, mode, *arguments, refuse=(), **options):
+        """Starts `stackheat ARGUMENTS`, of which the first is the command."""
+        if mode == "perf":
+            self.require_perf()
+        if mode == "root" and not (IS_ROOT and self.workshop.can("kernel frames", as_root=True)):
+            pytest.skip("it takes root, and a kernel that root may sample")
+        command = [self.workshop.stackheat, arguments[0], *MODES[mode], *arguments[1:]]
+        for number in [*refuse, *([PERF_EVENT_OPEN] if mode == "refused" else [])]:
+            command = [self.build("refuse.c"), number, *command]
+        return self.popen(command, as_root=mode == "root", **options)
+
+    def finish(self, process, status=0):
+        stdout, stderr = process.communicate(timeout=120)
+        assert_no_sanitizer_report(stderr or "")
+        assert process.returncode == status, stderr
+        return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+    def run(self, mode, *arguments, status=0, **options):
+        return self.finish(self.start(mode, *arguments, **options), status)
+
+    def record(self, mode, *command, flags=(), **options):
+        return Recording(self.heat, self.run(mode, "record", *flags, "--", *command, **options))
+
+    def measure(self, mode, *command, **options):
+        """Gives the recording, and the CPU time that getrusage() tells of the same run."""
+        recording = self.record(mode, self.build("family.c"), "measure", *command, **options)
+        return recording, int((self.folder / "usage").read_text()) * 1000

@@ -1,0 +1,117 @@
+"""Stacks reach their root, with the true callers and none skipped."""
+
+import pytest
+from lab import PROCESS_VM_READV, both_engines
+
+ROOT = r"^;stacks;_start;[^;]+;[^;]+;main;"
+
+
+def record(lab, mode, *arguments, flags=(), **options):
+    return lab.record(mode, lab.build("stacks.c", *flags), *arguments, **options)
+
+
+def assert_all(recording, pattern, leaf=";leaf;"):
+    assert recording.sampled_share(leaf) > 0.8
+    assert recording.share(pattern, of=leaf) == 1
+
+
+DEEP = [(2000, 64), (200, 1024), (1, 128 << 10), (1500, 1024), (30000, 8)]
+
+
+@pytest.mark.parametrize(("depth", "frame_bytes"), DEEP)
+def test_a_deep_stack_reaches_the_root(lab, depth, frame_bytes):
+    recording = record(lab, "timer", "deep", depth, frame_bytes)
+    assert_all(recording, ROOT + f"deep;(recurse;){{{depth}}}leaf;")
+    assert recording.quality["complete_stacks"] == 1
+
+
+@pytest.mark.parametrize(
+    ("mode", "depth", "frame_bytes"),
+    [*(("perf", *deep) for deep in DEEP[:3]), ("timer", 3, 1 << 20)],
+)
+def test_a_stack_past_the_cap_is_marked_and_counted(lab, mode, depth, frame_bytes):
+    recording = record(lab, mode, "deep", depth, frame_bytes)
+    assert_all(recording, r"^;stacks;\[truncated\];(recurse;)+leaf;")
+    assert recording.quality["complete_stacks"] < 0.2
+    assert "[truncated]" in recording.warnings
+
+
+@both_engines
+def test_a_call_that_never_returns_is_not_blamed_on_the_neighbour(lab, mode):
+    flags = ["-fno-toplevel-reorder", "-falign-functions=1", "-fno-reorder-functions"]
+    recording = record(lab, mode, "ends_in_call", flags=flags)
+    assert_all(recording, ROOT + "ends_in_call;never_returns;leaf;")
+
+
+@pytest.mark.parametrize(
+    ("mode", "stack_bytes"), [("timer", 0), ("perf", 0), ("timer", 65536), ("timer", 4096)]
+)
+def test_a_signal_handler_has_the_interrupted_code_under_it(lab, mode, stack_bytes):
+    recording = record(lab, mode, "in_handler", stack_bytes)
+    assert_all(recording, ROOT + "in_handler;interrupted;[^;]+;handler;leaf;")
+
+
+def test_perf_says_that_it_cannot_leave_a_signal_stack(lab):
+    recording = record(lab, "perf", "in_handler", 65536)
+    assert_all(recording, r"^;stacks;\[truncated\];interrupted;[^;]+;handler;leaf;")
+
+
+@both_engines
+@pytest.mark.parametrize("link", ["-fuse-ld=bfd", "-fuse-ld=lld", "-Wl,-z,ibtplt"])
+def test_a_plt_stub_is_named_and_has_its_caller(lab, mode, link):
+    recording = record(lab, mode, "in_plt", flags=[link, "-mno-red-zone"])
+    assert recording.share(ROOT + "in_plt;labs@plt;$", of=";labs@plt;") == 1
+    assert recording.sampled_share(ROOT + "in_plt;") > 0.95
+
+
+@both_engines
+def test_the_vdso_is_named_and_unwound(lab, mode):
+    recording = record(lab, mode, "in_vdso")
+    assert recording.sampled_share(ROOT + "in_vdso;clock_gettime;(__vdso_)?clock_gettime;") > 0.5
+    assert recording.quality["complete_stacks"] > 0.99
+
+
+@both_engines
+def test_every_instruction_of_a_prologue_and_an_epilogue(lab, mode):
+    recording = record(lab, mode, "in_prologue")
+    assert recording.sampled_share(";only_prologue;") > 0.2
+    assert recording.share(ROOT + "in_prologue;only_prologue;$", of=";only_prologue;") == 1
+
+
+@both_engines
+@pytest.mark.parametrize("scenario", ["realigned", "in_vfork"])
+def test_an_unusual_frame(lab, mode, scenario):
+    assert_all(record(lab, mode, scenario), ROOT + f"{scenario};leaf;")
+
+
+@both_engines
+def test_a_coroutine_ends_at_its_own_root(lab, mode):
+    assert_all(record(lab, mode, "in_context"), r"^;stacks;[^;\[]+;coroutine;leaf;")
+
+
+@pytest.mark.parametrize("arguments", [["in_context"], ["deep", 200, 1024]])
+def test_without_process_vm_readv(lab, arguments):
+    recording = record(lab, "refused", *arguments, refuse=[PROCESS_VM_READV])
+    assert_all(recording, r"^;stacks;[^\[]+;leaf;")
+
+
+@both_engines
+@pytest.mark.parametrize("flags", [["-fno-omit-frame-pointer"], ["-g"]])
+def test_code_without_eh_frame(lab, mode, flags):
+    """The first has only its frame pointers, the second only .debug_frame."""
+    recording = record(lab, mode, "shares", 60, flags=["-fno-asynchronous-unwind-tables", *flags])
+    assert recording.sampled_share(ROOT + "shares;(one_part|three_parts);") > 0.95
+
+
+@both_engines
+def test_code_that_cannot_be_unwound_gets_no_made_up_callers(lab, mode):
+    recording = record(lab, mode, "shares", 60, flags=["-fno-asynchronous-unwind-tables"])
+    assert recording.sampled_share(r"^;stacks;\[truncated\];(one_part|three_parts);") > 0.95
+    assert "no unwind information" in recording.warnings
+
+
+def test_root_gets_kernel_frames_under_the_user_s(lab):
+    recording = lab.record("root", lab.build("family.c"), "half_in_kernel", 1 << 20)
+    assert recording.info["engine"] == "perf"
+    in_read = r";main;half_in_kernel;in_kernel;read;.*sys_read_\[k\];"
+    assert recording.share(in_read) == pytest.approx(0.5, abs=0.04)
