@@ -272,3 +272,9 @@ def test_real_recordings(tmp_path):
     assert changed(base, again) == {}
     assert changed(base, slower) == {"second": "grew"}
     assert "second grew" in stackheat("diff", base, slower, "--fail-above", 5, status=1).stderr
+
+
+def test_the_graphs_colours_allow_for_the_machine(files, tmp_path):
+    stackheat("diff", *files(BASE, scaled(BASE, 0.85, b=1.1)), "-o", tmp_path / "diff.svg")
+    fills = {box.path: box.fill for box in boxes_of((tmp_path / "diff.svg").read_text())}
+    assert (fills["main;a"], fills["main;b"]) == ("#ffffff", "#ff5050")

@@ -171,3 +171,10 @@ def test_a_stack_30000_deep():
 def test_an_empty_profile_says_so():
     document = draw(SMALL, "--focus", "nothing")
     assert boxes_of(document) == [] and "No samples" in document
+
+
+def test_a_long_caption_is_broken_into_lines():
+    subtitle = " ".join(["word"] * 50)
+    root = ElementTree.fromstring(draw(SMALL, "--subtitle", subtitle, "--width", 400))
+    lines = [text.text for text in root.iterfind(f"{SVG}text[@class='caption']")]
+    assert " ".join(lines) == subtitle and max(map(len, lines)) < 60

@@ -44,6 +44,7 @@ export interface Change {
   before: number;
   after: number;
   change: number;
+  excess: number;
   significant: boolean;
   detectable: number | null;
 }

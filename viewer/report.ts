@@ -215,7 +215,8 @@ class Page implements FlameOwner {
 
   private changeFill(frame: Frame): string {
     const { base, own } = this.measure.chosen && !this.inverted ? frame.self : frame.total;
-    const part = (own - base) / Math.max(frame.total.base, frame.total.own);
+    const speed = 1 + (this.report.comparison?.drift ?? 0);
+    const part = (own - base * speed) / Math.max(frame.total.base, frame.total.own);
     const isNoise = this.report.comparison && !this.changes.get(this.label(frame))?.significant;
     const strength = Math.sqrt(Math.abs(part)) * (isNoise ? NOISE_STRENGTH : 1.5);
     return changeColour(Math.sign(part) * strength, this.dark);
@@ -306,7 +307,7 @@ function sameFrameUnder(root: Frame, old?: Frame): Frame {
 unpack(document.getElementById("data")?.textContent ?? "")
   .then((report) => new Page(report).focus())
   .catch((error) => {
-    const advice = "It needs a browser from 2023 or later, and the whole file.";
+    const advice = "It needs a browser from 2024 or later, and the whole file.";
     document.body.append(element("p", { id: "empty" }, `This report cannot be shown. ${advice}`));
     throw error;
   });

@@ -150,7 +150,7 @@ export function comparisonTable(
   unit: string,
   onPick: (name: string) => void,
 ): Table {
-  const direction = (change: number) => (change > 0 ? "grew" : "shrank");
+  const direction = (excess: number) => (excess > 0 ? "grew" : "shrank");
   const measure = (title: string, field: "self" | "total"): Column<FunctionChange>[] => [
     {
       title: `${title} before`,
@@ -163,12 +163,12 @@ export function comparisonTable(
       className: "change",
       key: (row) => Math.abs(row[field].change),
       cell: (row) => {
-        const { before, after, change, significant } = row[field];
+        const { before, after, change, excess, significant } = row[field];
         const parts = [
           span("amount", signedAmount(change, unit)),
           span("share", growth(before, after)),
         ];
-        return [span(significant ? direction(change) : "", ...parts)];
+        return [span(significant ? direction(excess) : "", ...parts)];
       },
     },
   ];

@@ -87,11 +87,23 @@ struct error *svg_check_options(const struct svg_options *options)
     return picture_init(&(struct picture){0}, options);
 }
 
+/* Breaks it into lines at spaces, since SVG does not. */
 static void add_caption(struct picture *picture, const char *lead, const char *text)
 {
-    if (text && *text) {
-        buffer_printf(&picture->captions, "%s%s%c", lead, text, '\0');
-        picture->caption_count++;
+    struct buffer *captions = &picture->captions;
+    size_t line = captions->size, space = 0;
+    if (!text || !*text)
+        return;
+    buffer_printf(captions, "%s%s%c", lead, text, '\0');
+    picture->caption_count++;
+    double columns = (double)picture->options.width / (picture->options.fontsize * CHARACTER_WIDTH);
+    for (size_t at = line; at < captions->size; at++) {
+        space = captions->data[at] == ' ' ? at : space;
+        if ((double)(at - line) > columns && space > line) {
+            captions->data[space] = '\0';
+            line = space + 1;
+            picture->caption_count++;
+        }
     }
 }
 
@@ -153,11 +165,17 @@ static void write_details(const struct picture *picture, const struct flame_box 
     output_byte(picture->out, ')');
 }
 
+/* What a colour shows: the change, less the part that a comparison puts down to the machine. */
+static double excess_of(const struct picture *picture, const double amounts[2])
+{
+    double drift = picture->diff && !isnan(picture->diff->drift) ? picture->diff->drift : 0;
+    return amounts[AFTER] - amounts[BEFORE] * (1 + drift);
+}
+
 /* In a reversed graph all of a frame's amount is some function's self. */
 static double self_change(const struct picture *picture, const struct flame_box *box)
 {
-    const double *amounts = picture->source.reversed && box->depth ? box->total : box->self;
-    return amounts[AFTER] - amounts[BEFORE];
+    return excess_of(picture, picture->source.reversed && box->depth ? box->total : box->self);
 }
 
 static uint32_t change_colour(const struct picture *picture, const struct flame_box *box,
@@ -208,9 +226,10 @@ static void write_frame(const struct picture *picture, const struct flame_box *b
                   x, y, width, height);
     write_fill(picture, box, name);
     output_string(out, "\" rx=\"2\"/>");
-    double before = box->total[BEFORE], after = box->total[AFTER];
-    if (picture->differential && after != before) {
-        double change = copysign(sqrt(fabs(after - before) / fmax(before, after)), after - before);
+    double excess = excess_of(picture, box->total);
+    if (picture->differential && excess != 0) {
+        double size = fmax(box->total[BEFORE], box->total[AFTER]);
+        double change = copysign(sqrt(fabs(excess) / size), excess);
         output_printf(out,
                       "<rect class=\"bar\" x=\"%.2f\" y=\"%.0f\" width=\"%.2f\" height=\"%d\" "
                       "fill=\"#%06x\"/>",

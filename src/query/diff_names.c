@@ -73,14 +73,14 @@ static struct error *name_frames(struct diff *diff, enum side side)
 {
     const struct frame_names *names = &diff->sides[side].input.query->names;
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    CLEANUP(vec_deinit) id_list shared_ids = {0};
-    TRY_ALLOC(vec_extend_to(&shared_ids, frame_name_count(names)));
-    for (uint32_t name = 0; name < shared_ids.count; name++) {
+    AUTO_FREE uint32_t *shared_ids = calloc(frame_name_count(names), sizeof(*shared_ids));
+    TRY_ALLOC(shared_ids);
+    for (uint32_t name = 0; name < frame_name_count(names); name++) {
         spell(diff, side, name, &text);
-        TRY(intern(&diff->names, buffer_string(&text), text.size, &shared_ids.items[name]));
+        TRY(intern(&diff->names, buffer_string(&text), text.size, &shared_ids[name]));
     }
     VEC_FOREACH (name, &names->of_frame)
-        TRY_ALLOC(vec_push(&diff->sides[side].name_of_frame, shared_ids.items[*name]));
+        TRY_ALLOC(vec_push(&diff->sides[side].name_of_frame, shared_ids[*name]));
     return buffer_check(&text);
 }
 
