@@ -35,7 +35,8 @@ struct perf_data {
     struct perf_tasks tasks;
     struct namer *namer;
     struct kernel_origin kernel;
-    bool kernel_is_loaded;
+    /* The last stack, from its root: the next one mostly begins the same. */
+    VEC(uint32_t) prefixes;
 
     VEC(struct event_values) events;
     /* The counters that samples read, and the last reading of each. */
@@ -49,10 +50,12 @@ struct perf_data {
 static void perf_data_deinit(struct perf_data *data)
 {
     namer_destroy(data->namer);
+    kernel_origin_deinit(&data->kernel);
     tracker_deinit(&data->tracker);
     perf_tasks_deinit(&data->tasks);
     perf_header_deinit(&data->header);
     intern_table_deinit(&data->counters);
+    vec_deinit(&data->prefixes);
     vec_deinit(&data->events);
     vec_deinit(&data->readings);
     vec_deinit(&data->values);
@@ -108,11 +111,8 @@ static struct error *name_stack(struct perf_data *data, const struct raw_stack *
                                 bool is_unknown, uint32_t *ret)
 {
     struct profile *profile = data->profile;
-    if (raw->kernel_depth && !data->kernel_is_loaded) {
-        data->kernel_is_loaded = true;
-        TRY(perf_origin_load_kernel(&data->header, &data->kernel, &profile->run,
-                                    namer_kernel_symbols(data->namer)));
-    }
+    TRY(perf_origin_name_kernel(&data->kernel, &data->header, raw, &profile->run,
+                                namer_kernel_symbols(data->namer)));
     *ret = 0;
     if (is_unknown) {
         uint32_t frame;
@@ -124,8 +124,14 @@ static struct error *name_stack(struct perf_data *data, const struct raw_stack *
     const uint32_t *frames;
     size_t depth;
     TRY(namer_name_stack(data->namer, raw, 1, &frames, &depth));
-    for (size_t i = 0; i < depth; i++)
-        TRY(profile_add_stack(profile, *ret, frames[i], ret));
+    TRY_ALLOC(vec_extend_to(&data->prefixes, depth));
+    for (size_t i = 0; i < depth; i++) {
+        uint32_t *prefix = &data->prefixes.items[i];
+        struct stack last = profile_stack(profile, *prefix);
+        if (last.parent != *ret || last.frame != frames[i])
+            TRY(profile_add_stack(profile, *ret, frames[i], prefix));
+        *ret = *prefix;
+    }
     return NULL;
 }
 

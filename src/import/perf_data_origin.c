@@ -88,19 +88,28 @@ static struct error *load_list(const char *path, bool is_current,
     return NULL;
 }
 
-struct error *perf_origin_load_kernel(const struct perf_header_info *header,
-                                      const struct kernel_origin *kernel, struct run_info *run,
-                                      struct kernel_symbols *ret)
+static struct build_id kernel_id(const struct kernel_origin *kernel,
+                                 const struct perf_header_info *header)
 {
-    struct build_id id =
-        kernel->build_id.size ? kernel->build_id : perf_header_build_id(header, KERNEL_NAME);
+    return kernel->build_id.size ? kernel->build_id : perf_header_build_id(header, KERNEL_NAME);
+}
+
+static struct error *load_running(struct kernel_origin *kernel,
+                                  const struct perf_header_info *header, struct run_info *run,
+                                  struct kernel_symbols *symbols)
+{
+    struct build_id id = kernel_id(kernel, header);
     bool is_running = is_running_kernel(header, &id);
-    char cached[PATH_MAX];
+    CLEANUP(kernel_symbols_deinit) struct kernel_symbols list = {0};
     if (kernel->address && is_running)
-        TRY(load_list(KERNEL_SYMBOLS_PATH, true, kernel, ret));
-    if (kernel->address && !ret->symbols.count && find_cached(&id, "kallsyms", cached))
-        TRY(load_list(cached, false, kernel, ret));
-    if (ret->symbols.count)
+        TRY(load_list(KERNEL_SYMBOLS_PATH, true, kernel, &list));
+    if (list.symbols.count) {
+        kernel->retired = symbols->text;
+        vec_deinit(&symbols->symbols);
+        *symbols = list;
+        list = (struct kernel_symbols){0};
+    }
+    if (symbols->symbols.count)
         return NULL;
 
     const char *reason = "it was recorded under another kernel. Run `perf archive` there, and "
@@ -112,4 +121,39 @@ struct error *perf_origin_load_kernel(const struct perf_header_info *header,
     else if (!id.size && !header->release)
         reason = "it does not say which kernel it was recorded under";
     return run_info_warn(run, "%s: kernel frames have no names: %s", header->name, reason);
+}
+
+static bool covers(const struct kernel_symbols *symbols, const struct raw_stack *stack)
+{
+    const struct kernel_symbol *all = symbols->symbols.items;
+    size_t count = symbols->symbols.count;
+    for (size_t i = 0; i < stack->kernel_depth; i++) {
+        if (!count || stack->kernel[i] < all[0].start || stack->kernel[i] >= all[count - 1].start)
+            return false;
+    }
+    return true;
+}
+
+/* The kernel takes about 0.1 s to write its list, so perf's copy serves for as long as it can. */
+struct error *perf_origin_name_kernel(struct kernel_origin *kernel,
+                                      const struct perf_header_info *header,
+                                      const struct raw_stack *stack, struct run_info *run,
+                                      struct kernel_symbols *symbols)
+{
+    if (!stack->kernel_depth || kernel->tried_running)
+        return NULL;
+    if (!kernel->tried_cache) {
+        kernel->tried_cache = true;
+        struct build_id id = kernel_id(kernel, header);
+        char path[PATH_MAX];
+        if (kernel->address && find_cached(&id, "kallsyms", path))
+            TRY(load_list(path, false, kernel, symbols));
+    }
+    kernel->tried_running = !covers(symbols, stack);
+    return kernel->tried_running ? load_running(kernel, header, run, symbols) : NULL;
+}
+
+void kernel_origin_deinit(struct kernel_origin *kernel)
+{
+    buffer_deinit(&kernel->retired);
 }

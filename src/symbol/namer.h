@@ -23,7 +23,8 @@ MUST_USE struct error *namer_create(struct profile *profile, bool this_kernel, s
 void namer_destroy(struct namer *namer);
 DEFINE_CLEANUP(struct namer *, namer_destroy)
 
-/* Without `this_kernel` it is empty, and may be filled before the first kernel frame is named. */
+/* Without `this_kernel` it is empty, and the caller may fill it. A name that has been in it must
+ * stay where it is for as long as frames are named. */
 struct kernel_symbols *namer_kernel_symbols(struct namer *namer);
 
 /* Gives the frames, outermost first, valid until the next call. `samples` is how many samples had

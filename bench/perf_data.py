@@ -1,0 +1,35 @@
+"""Reading a perf.data with DWARF stacks, beside `perf script`."""
+
+import shutil
+from collections.abc import Iterator
+
+from inputs import best, compared
+from measure import STACKHEAT, Context, Figure, run
+
+SOURCE = """
+#include <regex>
+int main(int, char **argv) { return std::regex_search(argv[2], std::regex(argv[1])); }
+"""
+
+
+def figures(context: Context) -> Iterator[Figure]:
+    job = "perf.data with DWARF stacks to folded"
+    source, data = context.scratch / "regex.cc", context.scratch / "perf.data"
+    source.write_text(SOURCE)
+    # Both readers get the build-id cache that `perf record` fills, but not the user's own.
+    cache = context.scratch / "build-ids"
+    perf = ["perf", "--buildid-dir", str(cache)]
+    record = [*perf, "record", "-F", "999", "--call-graph", "dwarf", "-o", str(data)]
+    try:
+        run([*record, "g++", "-O2", "-c", source, "-o", "/dev/null"])
+    except (OSError, RuntimeError):
+        yield Figure(job, "not run", "perf cannot record here", "at most 1/10", None)
+        return
+
+    stackheat = ["env", f"PERF_BUILDID_DIR={cache}", str(STACKHEAT)]
+    ours = best([*stackheat, "export", data, "-f", "folded"], context.rounds)
+    peer = best([*perf, "script", "--no-inline", "-i", data], context.rounds)
+    size = data.stat().st_size / 1e6
+    yield compared(f"{job} ({size:.0f} MB): CPU time", ours.cpu_s, peer.cpu_s, "s", 10)
+    data.unlink()
+    shutil.rmtree(cache)
