@@ -38,14 +38,6 @@ EXPORT int prctl(int option, ...)
     return NEXT(prctl)(option, a, b, c, d);
 }
 
-static long with_errno(long result)
-{
-    if (result >= 0 || result < -4095)
-        return result;
-    errno = (int)-result;
-    return -1;
-}
-
 __attribute__((noinline)) static long mask_other_signals(long how, const uint64_t *set, long old)
 {
     uint64_t others = *set & ~SAMPLE_SIGNAL_BIT;

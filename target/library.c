@@ -77,16 +77,12 @@ void *replaced_vfork;
 pid_t after_vfork(long result);
 pid_t after_vfork(long result)
 {
-    if (result < 0) {
-        errno = (int)-result;
-        return -1;
-    }
     uint32_t child = result ? 0 : library_caller();
     if (child) {
         report_process(RECORD_FORK, child, (struct process_record){.parent_pid = library.pid});
         sampler_start_in_vfork_child(child);
     }
-    return (pid_t)result;
+    return (pid_t)with_errno(result);
 }
 
 void library_start(void)

@@ -49,6 +49,15 @@ static inline int64_t read_clock(clockid_t clock)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
+/* The result of raw_syscall(), as libc would return it. */
+static inline long with_errno(long result)
+{
+    if (result >= 0 || result < -4095)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
 static inline void restore_errno(const int *saved)
 {
     errno = *saved;

@@ -154,5 +154,8 @@ EXPORT int dlclose(void *handle)
     modules.unloads_begun++;
     int result = NEXT(dlclose)(handle);
     modules.unloads_ended++;
+    /* Not every sample comes through our handler, and none may take the names of what is gone. */
+    if (library_caller() == library.pid && library.pid)
+        modules_report_changes(raw_syscall(SYS_gettid));
     return result;
 }

@@ -8,15 +8,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
 
 #define FOR_EACH_NEXT(X)                                                                           \
     X(_exit)                                                                                       \
-    X(dlclose) X(execve) X(execvpe) X(fexecve) X(popen) X(posix_spawn) X(posix_spawnp) X(prctl)    \
-        X(pthread_cancel) X(pthread_create) X(sigaltstack) X(syscall) X(system) X(thrd_create)     \
-            X(wait4)
+    X(clock_gettime) X(gettimeofday) X(dlclose) X(execve) X(execvpe) X(fexecve) X(popen)           \
+        X(posix_spawn) X(posix_spawnp) X(prctl) X(pthread_cancel) X(pthread_create) X(sigaltstack) \
+            X(syscall) X(system) X(thrd_create) X(wait4)
 
 struct next {
 #define DECLARE_NEXT(name) __typeof__(name) *(name);

@@ -11,7 +11,11 @@
 /* Other mappings keep at least this far from the top of the main stack. */
 #define MAIN_STACK_GAP (UINT64_C(128) << 20)
 
+/* The calling thread's CPUCLOCK_VIRT, which advances with each tick that finds it in user code. */
+#define CLOCK_THREAD_USER_TICKS ((clockid_t)-3)
+
 extern void *__libc_stack_end;
+_Thread_local unsigned clock_reads;
 
 /* The timer's signal carries its address, so the handler needs no thread pointer. */
 struct sampler {
@@ -19,8 +23,10 @@ struct sampler {
     struct sampler *self;
     uint32_t pid, tid;
     int timer;
-    /* The thread's CPU clock at the last sample. */
-    int64_t last_cpu_ns;
+    /* The thread's CPU clock at the last sample, and its ticks in user code. */
+    int64_t last_cpu_ns, last_user_ns;
+    unsigned *clock_reads;
+    bool in_step;
     struct stack_bounds bounds;
 };
 
@@ -37,6 +43,22 @@ static void set_timer(const struct sampler *sampler, int64_t first_ns, int64_t p
     struct itimerspec times = {{period_ns / second, period_ns % second},
                                {first_ns / second, first_ns % second}};
     raw_syscall(SYS_timer_settime, sampler->timer, 0, &times, NULL);
+}
+
+static uint32_t describe_tick(struct sampler *sampler, const ucontext_t *context, int64_t cpu_ns)
+{
+    uint32_t flags = context_follows_syscall(context) ? SAMPLE_AFTER_SYSCALL | SAMPLE_IN_KERNEL : 0;
+    /* It has kept looking at the clock, or has slipped past several ticks. */
+    bool polls = *sampler->clock_reads > 1 + cpu_ns / 2000000;
+    if (polls || (!flags && cpu_ns > 5 * library.interval_ns / 2))
+        sampler->in_step = true;
+    *sampler->clock_reads = 0;
+    if (!sampler->in_step)
+        return flags;
+    int64_t user_ns = read_clock(CLOCK_THREAD_USER_TICKS);
+    flags |= SAMPLE_IN_STEP | (user_ns == sampler->last_user_ns ? SAMPLE_IN_KERNEL : 0);
+    sampler->last_user_ns = user_ns;
+    return flags;
 }
 
 static void take_sample(struct sampler *sampler, const ucontext_t *context)
@@ -59,7 +81,7 @@ static void take_sample(struct sampler *sampler, const ucontext_t *context)
     }
     struct sample_record *record = (struct sample_record *)reservation.header;
     record->cpu_ns = cpu_ns;
-    record->after_syscall = context_follows_syscall(context);
+    record->flags = describe_tick(sampler, context, cpu_ns);
     read_task_name(record->thread_name);
     context_registers(context, &record->registers);
     record_commit(&reservation, stack_copy(&plan, sampler->tid, record));
@@ -135,7 +157,8 @@ static void arm(struct sampler *sampler)
 
 static void start(struct sampler *sampler, uint32_t pid, struct stack_bounds bounds)
 {
-    *sampler = (struct sampler){NULL, pid, raw_syscall(SYS_gettid), .bounds = bounds};
+    *sampler = (struct sampler){NULL, pid, raw_syscall(SYS_gettid), .clock_reads = &clock_reads,
+                                .bounds = bounds};
     struct sigevent event = {.sigev_value.sival_ptr = sampler,
                              .sigev_signo = SAMPLE_SIGNAL,
                              .sigev_notify = SIGEV_THREAD_ID,

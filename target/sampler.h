@@ -10,6 +10,9 @@
 #define SAMPLE_SIGNAL 32
 #define SAMPLE_SIGNAL_BIT (UINT64_C(1) << (SAMPLE_SIGNAL - 1))
 
+/* By this thread, since its last sample. */
+extern _Thread_local unsigned clock_reads;
+
 /* Installs the handler, and starts the main thread. */
 void sampler_start_process(void);
 

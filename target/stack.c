@@ -60,7 +60,7 @@ struct stack_plan stack_plan(const ucontext_t *context, struct stack_bounds boun
 size_t stack_copy(const struct stack_plan *plan, uint32_t tid, struct sample_record *record)
 {
     char *to = (char *)(record + 1);
-    record->end_unknown = plan->end_unknown;
+    record->flags |= plan->end_unknown ? SAMPLE_END_UNKNOWN : 0;
     for (unsigned i = 0; i < 2; i++) {
         struct stack_extent part = plan->extents[i];
         if (plan->certain[i])
@@ -68,7 +68,7 @@ size_t stack_copy(const struct stack_plan *plan, uint32_t tid, struct sample_rec
         else if (part.size)
             part.size = read_memory(tid, part.address, part.size, to);
         if (part.size < plan->extents[i].size)
-            record->end_unknown = false;
+            record->flags &= ~SAMPLE_END_UNKNOWN;
         record->extents[i] = part;
         to += part.size;
     }

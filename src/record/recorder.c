@@ -26,6 +26,7 @@ struct recorder {
     struct engine_settings settings;
     /* The adopter is `perf`, for the processes that the timer cannot sample. */
     struct engine *engine, *adopter;
+    struct engine_settings adopter_settings;
     char program[PATH_MAX];
     enum obstacle obstacle;
     struct launch launch;
@@ -195,10 +196,16 @@ int recorder_descriptor(const struct recorder *recorder)
 static bool adopt(struct recorder *recorder, const struct event *obstructed)
 {
     if (!recorder->settings.perf_adopts || recorder->engine->kind == &perf_engine ||
-        obstructed->obstacle == OBSTACLE_NO_TIMER)
+        obstructed->obstacle == OBSTACLE_NO_TIMER ||
+        (obstructed->obstacle == OBSTACLE_PRIVILEGED && !recorder->settings.perf.kernel))
         return false;
-    struct error *error =
-        recorder->adopter ? NULL : perf_engine.create(&recorder->settings, &recorder->adopter);
+    /* Sample counts compare only at one rate; being just off it avoids lockstep. */
+    uint64_t rate = NS_PER_SECOND / recorder->engine->interval_ns;
+    recorder->adopter_settings = recorder->settings;
+    recorder->adopter_settings.frequency = rate - (rate < recorder->settings.frequency);
+    struct error *error = recorder->adopter
+                              ? NULL
+                              : perf_engine.create(&recorder->adopter_settings, &recorder->adopter);
     if (!error)
         error = collector_attach(&recorder->collector, recorder->adopter, obstructed->pid, false);
     error_free(error);

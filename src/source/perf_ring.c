@@ -22,14 +22,30 @@ static size_t mapping_bytes(const struct perf_rings *rings)
     return sysconf(_SC_PAGESIZE) + rings->data_bytes;
 }
 
+bool perf_rings_add(struct perf_rings *rings, int fd, int cpu)
+{
+    void *page = mmap(NULL, mapping_bytes(rings), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (page != MAP_FAILED && vec_push(&rings->rings, (struct perf_ring){cpu, fd, page}))
+        return true;
+    if (page != MAP_FAILED)
+        munmap(page, mapping_bytes(rings));
+    close(fd);
+    return false;
+}
+
+void perf_rings_remove(struct perf_rings *rings, size_t index)
+{
+    struct perf_ring *ring = &rings->rings.items[index];
+    munmap(ring->page, mapping_bytes(rings));
+    close(ring->fd);
+    free(ring->unwrapped);
+    *ring = rings->rings.items[--rings->rings.count];
+}
+
 void perf_rings_deinit(struct perf_rings *rings)
 {
-    VEC_FOREACH (ring, &rings->rings) {
-        if (ring->page)
-            munmap(ring->page, mapping_bytes(rings));
-        close(ring->fd);
-        free(ring->unwrapped);
-    }
+    while (rings->rings.count)
+        perf_rings_remove(rings, 0);
     vec_deinit(&rings->rings);
 }
 
@@ -46,20 +62,12 @@ static struct error *open_ring(struct perf_rings *rings, int cpu, int wakeups, b
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
-    TRY_ALLOC(vec_reserve(&rings->rings, rings->rings.count + 1));
     int fd = perf_event_open(&attr, 0, cpu);
     if (fd < 0)
         return errno == ENODEV ? NULL
                                : error_errno(errno, "cannot open a perf event on CPU %d", cpu);
-    struct perf_ring *ring = &rings->rings.items[rings->rings.count++];
-    *ring = (struct perf_ring){cpu, fd};
-
-    void *page = mmap(NULL, mapping_bytes(rings), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    *ret_too_large = page == MAP_FAILED;
-    if (page == MAP_FAILED)
-        return NULL;
-    ring->page = page;
-    if (epoll_ctl(wakeups, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}))
+    *ret_too_large = !perf_rings_add(rings, fd, cpu);
+    if (!*ret_too_large && epoll_ctl(wakeups, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}))
         return error_errno(errno, "cannot watch a perf ring");
     return NULL;
 }

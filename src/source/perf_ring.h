@@ -1,4 +1,4 @@
-/* A ring for each CPU, into which any number of perf events write. */
+/* The rings into which perf events write. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -8,7 +8,6 @@
 
 struct perf_ring {
     int cpu;
-    /* An event of our own that counts nothing, so that the ring outlives any profiled thread. */
     int fd;
     struct perf_event_mmap_page *page;
     /* How far perf_rings_collect() has read. */
@@ -23,9 +22,15 @@ struct perf_rings {
     size_t data_bytes;
 };
 
-/* As large as this user may lock. `wakeups` is an epoll set. */
+/* One for each CPU, as large as this user may lock. Each belongs to an event that counts nothing,
+ * so that it outlives any profiled thread. `wakeups` is an epoll set. */
 MUST_USE struct error *perf_rings_open(struct perf_rings *rings, int wakeups);
 void perf_rings_deinit(struct perf_rings *rings);
+
+/* Gives an event a ring of `data_bytes`. Takes `fd` over, also on failure. */
+bool perf_rings_add(struct perf_rings *rings, int fd, int cpu);
+/* The last ring takes its place. */
+void perf_rings_remove(struct perf_rings *rings, size_t index);
 
 /* Refills `ret`, in order of time. The records stay valid until perf_rings_release(). */
 MUST_USE struct error *perf_rings_collect(struct perf_rings *rings,

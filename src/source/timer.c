@@ -7,9 +7,12 @@
 
 #include "os/proc.h"
 #include "source/engine.h"
-#include "source/order.h"
+#include "source/pacer.h"
 #include "source/timer_record.h"
 #include "wire/environment.h"
+
+/* In place of the index of one of the pacer's rings. */
+#define FROM_LANE UINT32_MAX
 
 enum {
     MIN_LANES = 8,
@@ -35,6 +38,7 @@ struct timer {
     int64_t start_ns;
     struct lane_reader lanes[MAX_LANES];
     pending_records pending;
+    struct pacer pacer;
 };
 
 static void timer_destroy(struct engine *engine)
@@ -47,6 +51,7 @@ static void timer_destroy(struct engine *engine)
     close_cleanup(&timer->library_fd);
     close_cleanup(&timer->channel_fd);
     vec_deinit(&timer->pending);
+    pacer_deinit(&timer->pacer);
     free(timer);
 }
 
@@ -118,6 +123,8 @@ static struct error *timer_create_engine(const struct engine_settings *settings,
     int64_t tick_ns = kernel_tick_ns();
     engine->interval_ns = MAX(period_ns, tick_ns);
 
+    pacer_init(&timer->pacer, !settings->perf.refusal, engine->interval_ns);
+
     struct stat library;
     TRY(publish_library(timer, &library));
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
@@ -171,7 +178,7 @@ static struct error *collect_lane(struct timer *timer, uint32_t lane, int64_t un
         if (!record_is_due(header.time_ns, until_ns))
             return NULL;
         int64_t time_ns = MAX(MIN(header.time_ns, until_ns), timer->start_ns);
-        TRY_ALLOC(pending_add(&timer->pending, time_ns, lane, bytes, header.size));
+        TRY_ALLOC(pending_add(&timer->pending, time_ns, FROM_LANE, bytes, header.size));
         reader->consumed += header.size;
     }
     /* This passes over whatever a stray write has damaged. */
@@ -182,13 +189,18 @@ static struct error *collect_lane(struct timer *timer, uint32_t lane, int64_t un
 static struct error *timer_drain(struct engine *engine, int64_t until_ns, struct event_sink *sink)
 {
     struct timer *timer = (struct timer *)engine;
-    timer->pending.count = 0;
+    struct pacer *pacer = &timer->pacer;
+    pacer->next = sink;
+    TRY(pacer_collect(pacer, until_ns, &timer->pending));
     for (uint32_t lane = 0; lane < timer->lane_count; lane++)
         TRY(collect_lane(timer, lane, until_ns));
     pending_sort(&timer->pending);
     VEC_FOREACH (record, &timer->pending)
-        TRY(timer_record_deliver(record->bytes, record->size, record->time_ns, engine->interval_ns,
-                                 sink));
+        TRY(record->ring == FROM_LANE
+                ? timer_record_deliver(record->bytes, record->size, record->time_ns,
+                                       engine->interval_ns, &pacer->sink)
+                : pacer_deliver(pacer, record));
+    pacer_release(pacer, until_ns);
 
     for (uint32_t lane = 0; lane < timer->lane_count; lane++) {
         uint64_t emptied = lane_state(0, timer->lanes[lane].consumed);

@@ -12,7 +12,8 @@ enum {
 /* Ticks that fall within one long system call raise a single signal at its end. */
 static uint32_t count_ticks(const struct sample_record *record, int64_t interval_ns)
 {
-    int64_t ticks = record->after_syscall ? (record->cpu_ns + interval_ns / 3) / interval_ns : 1;
+    int64_t ticks =
+        record->flags & SAMPLE_AFTER_SYSCALL ? (record->cpu_ns + interval_ns / 3) / interval_ns : 1;
     return MIN(MAX(ticks, 1), UINT32_MAX);
 }
 
@@ -24,7 +25,9 @@ static struct error *deliver_sample(struct cursor bytes, struct event *event, in
     event->kind = EVENT_SAMPLE;
     event->amount = record.cpu_ns;
     copy_name(event->name, record.thread_name);
-    event->stack.could_copy_more = record.end_unknown;
+    event->in_kernel = record.flags & SAMPLE_IN_KERNEL;
+    event->in_step = record.flags & SAMPLE_IN_STEP;
+    event->stack.could_copy_more = record.flags & SAMPLE_END_UNKNOWN;
     event->stack.snapshot.registers = record.registers;
     for (size_t i = 0; i < ARRAY_SIZE(record.extents); i++)
         event->stack.snapshot.stacks[i] =

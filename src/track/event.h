@@ -57,6 +57,8 @@ struct event {
     int64_t amount;
     /* How many ticks of the sampler a sample stands for. */
     uint32_t ticks;
+    /* For a sample of the timer, as in enum sample_flag. */
+    bool in_kernel, in_step;
     /* Which perf event it comes from. */
     uint64_t source_id;
     union {

@@ -102,6 +102,17 @@ struct stack_extent {
     uint64_t address, size;
 };
 
+enum sample_flag {
+    /* The copy ends at `unknown_stack_bytes`, not at the stack's end. */
+    SAMPLE_END_UNKNOWN = 1,
+    /* The thread is returning from a system call, which may have lasted many ticks. */
+    SAMPLE_AFTER_SYSCALL = 2,
+    /* The tick found it in the kernel. But for system calls, known only with SAMPLE_IN_STEP. */
+    SAMPLE_IN_KERNEL = 4,
+    /* The thread may be in step with the tick (source/pacer.h). */
+    SAMPLE_IN_STEP = 8,
+};
+
 /* The bytes of each extent follow. There are two where a signal handler runs on its own stack. */
 struct sample_record {
     struct record_header header;
@@ -110,10 +121,7 @@ struct sample_record {
     char thread_name[NAME_BYTES];
     struct registers registers;
     struct stack_extent extents[2];
-    /* The copy ends at `unknown_stack_bytes`, not at the stack's end. */
-    uint32_t end_unknown;
-    /* The thread is returning from a system call, which may have lasted many ticks. */
-    uint32_t after_syscall;
+    uint64_t flags;
 };
 
 /* A file that the dynamic loader has mapped. Its path follows, with a NUL. */

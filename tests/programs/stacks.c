@@ -96,7 +96,9 @@ FRAME void in_vdso(char **arguments)
 /* All prologue and epilogue. Its caller is found through the frame pointer that it saves. */
 FRAME void only_prologue(void)
 {
+#ifndef WITH_FRAME_POINTERS
     __asm__ volatile("xor %%ebp, %%ebp" ::: "rbx", "rbp", "r12", "r13", "r14", "r15");
+#endif
 }
 
 FRAME void in_prologue(char **arguments)

@@ -28,6 +28,8 @@ MODES = {
     "refused": [],
 }
 both_engines = pytest.mark.parametrize("mode", ["timer", "perf"])
+# Where perf is allowed, the timer engine leans on it for threads that read the clock, as ours do.
+every_way = pytest.mark.parametrize("mode", ["timer", "perf", "refused"])
 
 
 def need(tool):
@@ -45,7 +47,7 @@ class Workshop:
 
     def build(self, source, *flags, compiler="gcc"):
         folder = self.folder / hashlib.sha1(repr((source, flags, compiler)).encode()).hexdigest()
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         program = folder / Path(source).stem
         command = {
             "go": ["build"],

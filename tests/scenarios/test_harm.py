@@ -5,11 +5,10 @@ import signal
 import time
 
 import pytest
-from lab import IS_ROOT, Recording, both_engines
+from lab import IS_ROOT, Recording, both_engines, every_way
 
 from harness import SANITIZED
 
-every_way = pytest.mark.parametrize("mode", ["timer", "perf", "refused"])
 
 
 def harm(lab, mode, *arguments, **options):

@@ -1,7 +1,7 @@
 """Stacks reach their root, with the true callers and none skipped."""
 
 import pytest
-from lab import PROCESS_VM_READV, both_engines
+from lab import PROCESS_VM_READV, every_way
 
 ROOT = r"^;stacks;_start;[^;]+;[^;]+;main;"
 
@@ -36,7 +36,7 @@ def test_a_stack_past_the_cap_is_marked_and_counted(lab, mode, depth, frame_byte
     assert "[truncated]" in recording.warnings
 
 
-@both_engines
+@every_way
 def test_a_call_that_never_returns_is_not_blamed_on_the_neighbour(lab, mode):
     flags = ["-fno-toplevel-reorder", "-falign-functions=1", "-fno-reorder-functions"]
     recording = record(lab, mode, "ends_in_call", flags=flags)
@@ -56,7 +56,7 @@ def test_perf_says_that_it_cannot_leave_a_signal_stack(lab):
     assert_all(recording, r"^;stacks;\[truncated\];interrupted;[^;]+;handler;leaf;")
 
 
-@both_engines
+@every_way
 @pytest.mark.parametrize("link", ["-fuse-ld=bfd", "-fuse-ld=lld", "-Wl,-z,ibtplt"])
 def test_a_plt_stub_is_named_and_has_its_caller(lab, mode, link):
     recording = record(lab, mode, "in_plt", flags=[link, "-mno-red-zone"])
@@ -64,27 +64,27 @@ def test_a_plt_stub_is_named_and_has_its_caller(lab, mode, link):
     assert recording.sampled_share(ROOT + "in_plt;") > 0.95
 
 
-@both_engines
+@every_way
 def test_the_vdso_is_named_and_unwound(lab, mode):
     recording = record(lab, mode, "in_vdso")
     assert recording.sampled_share(ROOT + "in_vdso;clock_gettime;(__vdso_)?clock_gettime;") > 0.5
     assert recording.quality["complete_stacks"] > 0.99
 
 
-@both_engines
+@every_way
 def test_every_instruction_of_a_prologue_and_an_epilogue(lab, mode):
     recording = record(lab, mode, "in_prologue")
     assert recording.sampled_share(";only_prologue;") > 0.2
     assert recording.share(ROOT + "in_prologue;only_prologue;$", of=";only_prologue;") == 1
 
 
-@both_engines
+@every_way
 @pytest.mark.parametrize("scenario", ["realigned", "in_vfork"])
 def test_an_unusual_frame(lab, mode, scenario):
     assert_all(record(lab, mode, scenario), ROOT + f"{scenario};leaf;")
 
 
-@both_engines
+@every_way
 def test_a_coroutine_ends_at_its_own_root(lab, mode):
     assert_all(record(lab, mode, "in_context"), r"^;stacks;[^;\[]+;coroutine;leaf;")
 
@@ -95,15 +95,15 @@ def test_without_process_vm_readv(lab, arguments):
     assert_all(recording, r"^;stacks;[^\[]+;leaf;")
 
 
-@both_engines
-@pytest.mark.parametrize("flags", [["-fno-omit-frame-pointer"], ["-g"]])
+@every_way
+@pytest.mark.parametrize("flags", [["-fno-omit-frame-pointer", "-DWITH_FRAME_POINTERS"], ["-g"]])
 def test_code_without_eh_frame(lab, mode, flags):
     """The first has only its frame pointers, the second only .debug_frame."""
     recording = record(lab, mode, "shares", 60, flags=["-fno-asynchronous-unwind-tables", *flags])
     assert recording.sampled_share(ROOT + "shares;(one_part|three_parts);") > 0.95
 
 
-@both_engines
+@every_way
 def test_code_that_cannot_be_unwound_gets_no_made_up_callers(lab, mode):
     recording = record(lab, mode, "shares", 60, flags=["-fno-asynchronous-unwind-tables"])
     assert recording.sampled_share(r"^;stacks;\[truncated\];(one_part|three_parts);") > 0.95

@@ -145,7 +145,7 @@ def test_a_static_program_where_perf_is_refused(lab):
 
 
 REAL_PROGRAMS = {
-    "xz": ["xz", "-6", "-k", "data"],
+    "xz": ["xz", "-6", "-k", "--no-warn", "data"],
     "g++": ["g++", "-O1", "-c", "code.cpp"],
     "sqlite3": [
         "sqlite3",
