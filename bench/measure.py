@@ -49,3 +49,13 @@ def run(command: Sequence[str | Path], output: Path | None = None) -> Cost:
     if process.returncode:
         raise RuntimeError(f"{command[0]} failed: {errors.decode(errors='replace')}")
     return Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def regex_compile(context: Context) -> list[str | Path]:
+    """The command that is profiled: several seconds in a large program without frame pointers."""
+    source = context.scratch / "regex.cpp"
+    source.write_text(
+        "#include <regex>\n"
+        'bool matches(const std::string &s) { return std::regex_search(s, std::regex("a+(b|c)*")); }\n'
+    )
+    return ["g++", "-O2", "-c", source, "-o", context.scratch / "regex.o"]

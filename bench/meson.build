@@ -1,0 +1,2 @@
+executable('gaps', 'gaps.c')
+executable('stopwatch', 'stopwatch.c')

@@ -33,10 +33,12 @@ def info(path):
     return json.loads(stackheat("info", path, "--json").stdout)
 
 
-def folded(path, *options):
+def folded(path, *options, **decoding):
     """{"process;outermost;...;leaf": value}"""
     stacks = Counter()
-    for line in stackheat("export", path, "-f", "folded", *options).stdout.split("\n")[:-1]:
+    for line in stackheat("export", path, "-f", "folded", *options, **decoding).stdout.split("\n")[
+        :-1
+    ]:
         stack, _, value = line.rpartition(" ")
         stacks[stack] += float(value) if "." in value else int(value)
     return stacks

@@ -11,7 +11,7 @@
 enum {
     STACK_BYTES = 32 << 10,
     RING_BYTES = 512 << 10,
-    /* With this many periods owed, perf is not seeing the thread. */
+    /* What no tick has claimed by this many periods stays unsampled. */
     MAX_OWED_PERIODS = 8,
 };
 
@@ -64,12 +64,17 @@ static struct error *take_timer_sample(struct pacer *pacer, const struct event *
         return pacer->next->take(pacer->next, event);
 
     thread->owed_ns += event->amount;
-    if (!is_beyond_perf(event) && thread->owed_ns < MAX_OWED_PERIODS * period_ns(pacer))
+    if (!is_beyond_perf(event)) {
+        if (thread->owed_ns > MAX_OWED_PERIODS * period_ns(pacer)) {
+            thread->ended = !thread->seen_by_perf;
+            thread->seen_by_perf = false;
+            thread->owed_ns = 0;
+        }
         return NULL;
+    }
     struct event kept = *event;
     kept.amount = MAX(MIN(thread->owed_ns, event->amount + 2 * period_ns(pacer)), 0);
     thread->owed_ns -= kept.amount;
-    thread->ended = !is_beyond_perf(event);
     return pacer->next->take(pacer->next, &kept);
 }
 
@@ -126,6 +131,7 @@ struct error *pacer_deliver(struct pacer *pacer, const struct pending_record *re
     if (thread->stack_end - stack->address > stack->size)
         return NULL;
     thread->owed_ns -= event.amount;
+    thread->seen_by_perf = true;
     thread->last_seen_ns = event.time_ns;
     copy_name(event.name, thread->name);
     return pacer->next->take(pacer->next, &event);

@@ -22,7 +22,7 @@ struct paced_thread {
     int64_t since_ns, last_seen_ns;
     /* CPU time that the timer has measured and no sample has been given. */
     int64_t owed_ns;
-    bool ended;
+    bool seen_by_perf, ended;
 };
 
 struct pacer {

@@ -1,6 +1,7 @@
 #include "track/tracker.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "os/proc.h"
 
 /* How often a process's maps are read for an address that nothing has announced. */
@@ -247,13 +248,25 @@ struct error *tracker_unwind(struct tracker *tracker, struct tracked_process *pr
     return NULL;
 }
 
+/* The kernel cuts a name at 15 bytes, even within a character. */
+static struct error *add_task_name(struct profile *profile, const char *name, uint32_t *ret)
+{
+    size_t size = strlen(name), last = size;
+    while (size == NAME_BYTES - 1 && last > size - 3 && (name[--last] & 0xc0) == 0x80)
+        continue;
+    uint32_t code_point;
+    bool cut = last < size && (name[last] & 0xc0) == 0xc0 &&
+               !utf8_decode(name + last, size - last, &code_point);
+    return profile_add_text(profile, name, cut ? last : size, ret);
+}
+
 struct error *profile_add_task(struct profile *profile, const struct program_identity *program,
                                uint32_t tid, const char *thread_name, uint32_t *ret)
 {
     struct process process = {program->start_ns, program->pid, program->exec_count};
     struct thread thread = {.tid = tid};
-    TRY(profile_add_string(profile, program->name[0] ? program->name : "[unknown]", &process.name));
+    TRY(add_task_name(profile, program->name[0] ? program->name : "[unknown]", &process.name));
     TRY(profile_add_process(profile, process, &thread.process));
-    TRY(profile_add_string(profile, thread_name, &thread.name));
+    TRY(add_task_name(profile, thread_name, &thread.name));
     return profile_add_thread(profile, thread, ret);
 }

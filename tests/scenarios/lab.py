@@ -72,7 +72,7 @@ class Recording:
         self.info = info(path)
         self.quality = self.info["quality"]
         self.warnings = "\n".join(self.info["warnings"])
-        self.stacks = folded(path, "--value", self.info["values"][0]["name"])
+        self.stacks = folded(path, "--value", self.info["values"][0]["name"], errors="replace")
         self.total = sum(self.stacks.values())
 
     def amount(self, pattern):

@@ -10,7 +10,6 @@ from lab import IS_ROOT, Recording, both_engines, every_way
 from harness import SANITIZED
 
 
-
 def harm(lab, mode, *arguments, **options):
     return lab.record(mode, lab.build("harm.c", "-Wl,-z,now"), *arguments, **options)
 

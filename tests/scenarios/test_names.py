@@ -203,6 +203,11 @@ def test_rust_names(lab, flags):
     assert recording.sampled_share(";_start;.*;names::main;<?names::shapes::Grid>?::fill;") > 0.9
 
 
+def test_a_process_name_is_not_cut_within_a_character(lab):
+    recording = lab.record("timer", lab.copy(lab.build("stacks.c"), "ü" * 9), "shares", 10)
+    assert recording.share(f"^;{'ü' * 7};") == 1
+
+
 def test_a_program_with_damaged_sections_runs_and_says_so(lab):
     program = lab.copy(lab.build("stacks.c"), "stacks")
     content = bytearray(program.read_bytes())

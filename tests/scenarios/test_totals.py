@@ -21,15 +21,15 @@ def family(lab, mode, *arguments, **options):
 def test_workers_forked_without_exec(lab, mode):
     recording = family(lab, mode, "forked")
     for name, share in [("first", 0.25), ("second", 0.5), ("third", 0.25)]:
-        assert recording.share(f"^;family;_start;.*;main;forked;{name};") == near(share)
+        assert recording.sampled_share(f"^;family;_start;.*;main;forked;{name};") == near(share)
 
 
 @both_engines
 def test_two_equal_threads(lab, mode):
     recording, usage_ns = lab.measure(mode, lab.build("family.c"), "two_threads", 500)
     assert recording.total == pytest.approx(usage_ns, rel=0.03)
-    assert recording.share(";first_thread;first;") == near(0.5)
-    assert recording.share(";second_thread;second;") == near(0.5)
+    assert recording.sampled_share(";first_thread;first;") == near(0.5)
+    assert recording.sampled_share(";second_thread;second;") == near(0.5)
     assert recording.quality["complete_stacks"] == 1
     assert any("first worker" in stack for stack in folded(recording.path, "--by", "thread"))
 
@@ -37,8 +37,8 @@ def test_two_equal_threads(lab, mode):
 @both_engines
 def test_the_main_thread_exits_first(lab, mode):
     recording = family(lab, mode, "main_exits_first")
-    assert recording.share(";first_thread;first;") == near(0.75)
-    assert recording.share(";main_exits_first;second;") == near(0.25)
+    assert recording.sampled_share(";first_thread;first;") == near(0.75)
+    assert recording.sampled_share(";main_exits_first;second;") == near(0.25)
 
 
 @both_engines
@@ -46,13 +46,13 @@ def test_exec_in_a_chain(lab, mode):
     programs = [lab.copy(lab.build("family.c"), name) for name in ("one", "two", "three")]
     recording = lab.record(mode, programs[0], "chain", *programs[1:])
     for program in programs:
-        assert recording.share(f"^;{program.name};_start;.*;chain;first;") == near(1 / 3)
+        assert recording.sampled_share(f"^;{program.name};_start;.*;chain;first;") == near(1 / 3)
 
 
 @both_engines
 def test_a_daemon_that_forks_twice(lab, mode):
     recording = family(lab, mode, "daemonise", status=7)
-    assert recording.share(";main;daemonise;second;") == near(0.75)
+    assert recording.sampled_share(";main;daemonise;second;") == near(0.75)
 
 
 @pytest.mark.parametrize("way", ["system", "popen", "posix_spawnp", "execlp", "execle", "fexecve"])
