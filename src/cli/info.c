@@ -79,11 +79,12 @@ static void write_json_threads(const struct query *query, const thread_list *thr
         const struct thread *thread = profile_thread(profile, total->thread);
         const struct process *process = profile_process(profile, thread->process);
         json_begin_object(json, NULL);
-        json_number(json, "pid", process->pid ? (double)process->pid : NAN);
-        json_string(json, "process", process->name ? profile_string(profile, process->name) : NULL);
-        json_number(json, "tid", thread->tid ? (double)thread->tid : NAN);
-        json_string(json, "name", thread->name ? profile_string(profile, thread->name) : NULL);
-        json_number(json, "total", total->amount);
+        json_put_number(json, "pid", process->pid ? (double)process->pid : NAN);
+        json_put_string(json, "process",
+                        process->name ? profile_string(profile, process->name) : NULL);
+        json_put_number(json, "tid", thread->tid ? (double)thread->tid : NAN);
+        json_put_string(json, "name", thread->name ? profile_string(profile, thread->name) : NULL);
+        json_put_number(json, "total", total->amount);
         json_end_object(json);
     }
     json_end_array(json);
@@ -96,24 +97,24 @@ static void write_json(const struct query *query, const thread_list *threads, st
     struct iso_time start = start_time(run);
     struct json_writer json = {out};
     json_begin_object(&json, NULL);
-    json_string(&json, "engine", run_info_fact(run, FACT_ENGINE));
-    json_number(&json, "duration_ns", duration_ns(run));
+    json_put_string(&json, "engine", run_info_fact(run, FACT_ENGINE));
+    json_put_number(&json, "duration_ns", duration_ns(run));
     json_begin_array(&json, "values");
     for (uint32_t type = 0; type < query_value_count(query); type++) {
         json_begin_object(&json, NULL);
-        json_string(&json, "name", query_value_name(query, type));
-        json_string(&json, "unit", query_value_unit(query, type));
-        json_number(&json, "total", aggregate_total(&query->aggregate, type));
+        json_put_string(&json, "name", query_value_name(query, type));
+        json_put_string(&json, "unit", query_value_unit(query, type));
+        json_put_number(&json, "total", aggregate_total(&query->aggregate, type));
         json_end_object(&json);
     }
     json_end_array(&json);
     quality_write_json(run, &json);
-    json_string(&json, "format", format ? format : "recording");
-    json_string(&json, "command", run_info_fact(run, FACT_COMMAND));
-    json_string(&json, "start_time", *start.text ? start.text : NULL);
+    json_put_string(&json, "format", format ? format : "recording");
+    json_put_string(&json, "command", run_info_fact(run, FACT_COMMAND));
+    json_put_string(&json, "start_time", *start.text ? start.text : NULL);
     json_begin_object(&json, "facts");
     VEC_FOREACH (fact, &run->facts)
-        json_string(&json, fact->key, fact->value);
+        json_put_string(&json, fact->key, fact->value);
     json_end_object(&json);
     write_json_threads(query, threads, &json);
     json_end_object(&json);

@@ -103,10 +103,10 @@ static struct error *add_related(struct top *top, enum relation relation, const 
 static void write_json_amounts(const struct function_cost *cost, double whole,
                                struct json_writer *json)
 {
-    json_number(json, "self", cost->self);
-    json_number(json, "total", cost->total);
-    json_number(json, "self_share", cost->self / whole);
-    json_number(json, "total_share", cost->total / whole);
+    json_put_number(json, "self", cost->self);
+    json_put_number(json, "total", cost->total);
+    json_put_number(json, "self_share", cost->self / whole);
+    json_put_number(json, "total_share", cost->total / whole);
 }
 
 static void write_json_function(const struct query *query, const struct function_cost *cost,
@@ -115,16 +115,17 @@ static void write_json_function(const struct query *query, const struct function
 {
     const struct profile *profile = &query->profile;
     json_begin_object(json, NULL);
-    json_text(json, "name", frame_name_text(&query->names, cost->name),
-              intern_size(&query->names.texts, cost->name));
+    json_put_text(json, "name", frame_name_text(&query->names, cost->name),
+                  intern_size(&query->names.texts, cost->name));
     write_json_amounts(cost, whole, json);
-    json_string(json, "kind", frame_kind_name(origin->kind));
-    json_string(json, "binary", origin->binary ? profile_string(profile, origin->binary) : NULL);
-    json_string(json, "file", origin->file ? profile_string(profile, origin->file) : NULL);
+    json_put_string(json, "kind", frame_kind_name(origin->kind));
+    json_put_string(json, "binary",
+                    origin->binary ? profile_string(profile, origin->binary) : NULL);
+    json_put_string(json, "file", origin->file ? profile_string(profile, origin->file) : NULL);
     if (query->lines)
-        json_number(json, "line", origin->line ? (double)origin->line : NAN);
+        json_put_number(json, "line", origin->line ? (double)origin->line : NAN);
     if (query->aggregate.details & DETAIL_THREAD_FRAMES)
-        json_string(json, "thread", lead_name(query, cost->lead));
+        json_put_string(json, "thread", lead_name(query, cost->lead));
     json_end_object(json);
 }
 
@@ -137,7 +138,7 @@ static void write_json_chosen(const struct query *query, const struct listing *l
     json_begin_array(json, "names");
     for (uint32_t name = 0; name < frame_name_count(&query->names); name++) {
         if (listing->chosen[name])
-            json_string(json, NULL, frame_name_text(&query->names, name));
+            json_put_string(json, NULL, frame_name_text(&query->names, name));
     }
     json_end_array(json);
     write_json_amounts(&listing->chosen_cost, whole, json);
@@ -155,9 +156,9 @@ static struct error *write_json(const struct top *top)
 
     struct json_writer json = {&out};
     json_begin_object(&json, NULL);
-    json_string(&json, "value", query_value_name(query, query->value));
-    json_string(&json, "unit", query_value_unit(query, query->value));
-    json_number(&json, "total", whole);
+    json_put_string(&json, "value", query_value_name(query, query->value));
+    json_put_string(&json, "unit", query_value_unit(query, query->value));
+    json_put_number(&json, "total", whole);
     quality_write_json(&query->profile.run, &json);
     for (size_t i = 0; i < top->listing_count; i++) {
         const struct listing *listing = &top->listings[i];

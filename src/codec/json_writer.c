@@ -82,27 +82,27 @@ void json_end_array(struct json_writer *json)
     end_container(json, ']');
 }
 
-void json_text(struct json_writer *json, const char *key, const char *text, size_t size)
+void json_put_text(struct json_writer *json, const char *key, const char *text, size_t size)
 {
     json_begin_value(json, key);
     write_quoted(json->output, text, size);
 }
 
-void json_string(struct json_writer *json, const char *key, const char *text)
+void json_put_string(struct json_writer *json, const char *key, const char *text)
 {
     if (text)
-        json_text(json, key, text, strlen(text));
+        json_put_text(json, key, text, strlen(text));
     else
-        json_null(json, key);
+        json_put_null(json, key);
 }
 
-void json_integer(struct json_writer *json, const char *key, int64_t value)
+void json_put_integer(struct json_writer *json, const char *key, int64_t value)
 {
     json_begin_value(json, key);
     output_integer(json->output, value);
 }
 
-void json_number(struct json_writer *json, const char *key, double value)
+void json_put_number(struct json_writer *json, const char *key, double value)
 {
     json_begin_value(json, key);
     if (isfinite(value))
@@ -111,13 +111,13 @@ void json_number(struct json_writer *json, const char *key, double value)
         output_string(json->output, "null");
 }
 
-void json_bool(struct json_writer *json, const char *key, bool value)
+void json_put_bool(struct json_writer *json, const char *key, bool value)
 {
     json_begin_value(json, key);
     output_string(json->output, value ? "true" : "false");
 }
 
-void json_null(struct json_writer *json, const char *key)
+void json_put_null(struct json_writer *json, const char *key)
 {
     json_begin_value(json, key);
     output_string(json->output, "null");

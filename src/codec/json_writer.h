@@ -3,7 +3,7 @@
  *
  *     struct json_writer json = {&output};
  *     json_begin_object(&json, NULL);
- *     json_string(&json, "name", name);
+ *     json_put_string(&json, "name", name);
  *     json_end_object(&json);
  *
  * `key` names the member inside an object, and is NULL anywhere else. Any bytes make a valid
@@ -12,9 +12,6 @@
 #pragma once
 
 #include "codec/output.h"
-
-/* Jansson has functions of the same names, which the linker must keep apart from these. */
-#define NOT_JANSSONS(name) __asm__("json_writer_" #name)
 
 struct json_writer {
     struct output *output;
@@ -28,14 +25,14 @@ void json_begin_array(struct json_writer *json, const char *key);
 void json_end_array(struct json_writer *json);
 
 /* A NULL `text` is null. */
-void json_string(struct json_writer *json, const char *key, const char *text) NOT_JANSSONS(string);
+void json_put_string(struct json_writer *json, const char *key, const char *text);
 /* `text` may hold NULs. */
-void json_text(struct json_writer *json, const char *key, const char *text, size_t size);
-void json_integer(struct json_writer *json, const char *key, int64_t value) NOT_JANSSONS(integer);
+void json_put_text(struct json_writer *json, const char *key, const char *text, size_t size);
+void json_put_integer(struct json_writer *json, const char *key, int64_t value);
 /* Whole numbers are printed whole. Infinities and NaN are null. */
-void json_number(struct json_writer *json, const char *key, double value);
-void json_bool(struct json_writer *json, const char *key, bool value);
-void json_null(struct json_writer *json, const char *key);
+void json_put_number(struct json_writer *json, const char *key, double value);
+void json_put_bool(struct json_writer *json, const char *key, bool value);
+void json_put_null(struct json_writer *json, const char *key);
 
 /* Writes what precedes a value, for a caller that writes the value to the output itself. */
 void json_begin_value(struct json_writer *json, const char *key);

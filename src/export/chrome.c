@@ -88,17 +88,17 @@ static void begin_event(struct chrome_writer *writer, const char *phase)
     output_string(json->output, json->follows_value ? ",\n" : "\n");
     json->follows_value = false;
     json_begin_object(json, NULL);
-    json_string(json, "ph", phase);
-    json_integer(json, "pid", writer->pid);
-    json_integer(json, "tid", writer->tid);
+    json_put_string(json, "ph", phase);
+    json_put_integer(json, "pid", writer->pid);
+    json_put_integer(json, "tid", writer->tid);
 }
 
 static void begin_metadata(struct chrome_writer *writer, const char *name)
 {
     begin_event(writer, "M");
-    json_string(&writer->json, "cat", "__metadata");
-    json_string(&writer->json, "name", name);
-    json_integer(&writer->json, "ts", 0);
+    json_put_string(&writer->json, "cat", "__metadata");
+    json_put_string(&writer->json, "name", name);
+    json_put_integer(&writer->json, "ts", 0);
     json_begin_object(&writer->json, "args");
 }
 
@@ -113,7 +113,7 @@ static void write_name(struct chrome_writer *writer, const char *event, uint32_t
     if (!name)
         return;
     begin_metadata(writer, event);
-    json_string(&writer->json, "name", profile_string(&writer->query->profile, name));
+    json_put_string(&writer->json, "name", profile_string(&writer->query->profile, name));
     end_event_with_args(writer);
 }
 
@@ -124,8 +124,8 @@ static void write_value_types(struct chrome_writer *writer)
     json_begin_array(json, "values");
     VEC_FOREACH (type, &writer->types) {
         json_begin_object(json, NULL);
-        json_string(json, "name", query_value_name(writer->query, *type));
-        json_string(json, "unit", query_value_unit(writer->query, *type));
+        json_put_string(json, "name", query_value_name(writer->query, *type));
+        json_put_string(json, "unit", query_value_unit(writer->query, *type));
         json_end_object(json);
     }
     json_end_array(json);
@@ -139,17 +139,17 @@ static void write_slices(struct chrome_writer *writer)
     for (size_t i = 0; i < writer->slices.count; i++) {
         const struct slice *slice = &writer->slices.items[i];
         begin_event(writer, "X");
-        json_string(json, "cat", "sample");
-        json_string(json, "name",
-                    slice->name == NO_STACK_NAME ? NO_STACK_FRAME
-                                                 : frame_name_text(&query->names, slice->name));
-        json_integer(json, "ts", slice->start_us);
-        json_integer(json, "dur", slice->end_us - slice->start_us);
+        json_put_string(json, "cat", "sample");
+        json_put_string(json, "name",
+                        slice->name == NO_STACK_NAME ? NO_STACK_FRAME
+                                                     : frame_name_text(&query->names, slice->name));
+        json_put_integer(json, "ts", slice->start_us);
+        json_put_integer(json, "dur", slice->end_us - slice->start_us);
         json_begin_object(json, "args");
         if (slice->has_self) {
             json_begin_array(json, CHROME_SELF_KEY);
             VEC_FOREACH (type, &writer->types)
-                json_number(json, NULL, writer->self.items[i * writer->types.count + *type]);
+                json_put_number(json, NULL, writer->self.items[i * writer->types.count + *type]);
             json_end_array(json);
         }
         end_event_with_args(writer);

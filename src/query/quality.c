@@ -59,15 +59,15 @@ void quality_write_json(const struct run_info *run, struct json_writer *json)
 {
     struct quality quality = quality_of(run);
     json_begin_object(json, "quality");
-    json_number(json, "rate_hz", round(quality.rate_hz * 100) / 100);
-    json_number(json, "complete_stacks", quality.complete_stacks);
-    json_number(json, "unnamed_frames", quality.unnamed_frames);
-    json_number(json, "lost_samples", quality.lost_samples);
-    json_number(json, "unsampled_cpu_ns", quality.unsampled_cpu_ns);
-    json_number(json, "samples", quality.samples);
+    json_put_number(json, "rate_hz", round(quality.rate_hz * 100) / 100);
+    json_put_number(json, "complete_stacks", quality.complete_stacks);
+    json_put_number(json, "unnamed_frames", quality.unnamed_frames);
+    json_put_number(json, "lost_samples", quality.lost_samples);
+    json_put_number(json, "unsampled_cpu_ns", quality.unsampled_cpu_ns);
+    json_put_number(json, "samples", quality.samples);
     json_end_object(json);
     json_begin_array(json, "warnings");
     VEC_FOREACH (warning, &run->warnings)
-        json_string(json, NULL, *warning);
+        json_put_string(json, NULL, *warning);
     json_end_array(json);
 }

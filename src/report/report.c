@@ -48,7 +48,7 @@ static void report_deinit(struct report *report)
 
 static struct error *report_finish(struct report *report, const char *title, struct output *out)
 {
-    json_string(&report->json, "title", title);
+    json_put_string(&report->json, "title", title);
     json_end_object(&report->json);
     const char *summary = buffer_string(&report->summary);
     TRY(buffer_check(&report->summary));
@@ -62,7 +62,7 @@ static void write_name_number(struct report *report, uint32_t name)
         report->used_names.items[report->used_names.count++] = name;
         *number = report->used_names.count;
     }
-    json_integer(&report->json, NULL, *number - 1);
+    json_put_integer(&report->json, NULL, *number - 1);
 }
 
 static void write_run(struct json_writer *json, const struct run_info *run)
@@ -70,12 +70,12 @@ static void write_run(struct json_writer *json, const struct run_info *run)
     json_begin_object(json, NULL);
     json_begin_object(json, "facts");
     VEC_FOREACH (fact, &run->facts)
-        json_string(json, fact->key, fact->value);
+        json_put_string(json, fact->key, fact->value);
     json_end_object(json);
-    json_number(json, "duration_ns", run->has_time ? (double)run->end_ns - run->start_ns : NAN);
-    json_number(json, "started_ns",
-                run->has_time && run->has_wall_clock ? (double)run->start_ns + run->wall_offset_ns
-                                                     : NAN);
+    json_put_number(json, "duration_ns", run->has_time ? (double)run->end_ns - run->start_ns : NAN);
+    json_put_number(
+        json, "started_ns",
+        run->has_time && run->has_wall_clock ? (double)run->start_ns + run->wall_offset_ns : NAN);
     quality_write_json(run, json);
     json_end_object(json);
 }
@@ -90,8 +90,8 @@ static void write_sparse(struct json_writer *json, const char *key, const struct
         for (size_t id = 0, last = 0; id < tree->nodes.count; id++) {
             double amount = amounts[id * tree->column_count + column];
             if (amount != 0) {
-                json_integer(json, NULL, (int64_t)(id - last));
-                json_number(json, NULL, amount);
+                json_put_integer(json, NULL, (int64_t)(id - last));
+                json_put_number(json, NULL, amount);
                 last = id;
             }
         }
@@ -110,7 +110,7 @@ static struct error *write_tree(struct report *report, bool reversed, bool *ret_
     json_begin_object(json, reversed ? "inverted_tree" : "tree");
     json_begin_array(json, "parent_steps");
     for (size_t id = 1; id < tree.nodes.count; id++)
-        json_integer(json, NULL, (int64_t)(id - tree.nodes.items[id].parent));
+        json_put_integer(json, NULL, (int64_t)(id - tree.nodes.items[id].parent));
     json_end_array(json);
     json_begin_array(json, "names");
     for (size_t id = 1; id < tree.nodes.count; id++)
@@ -118,7 +118,7 @@ static struct error *write_tree(struct report *report, bool reversed, bool *ret_
     json_end_array(json);
     write_sparse(json, "self", &tree, tree.self.items);
     write_sparse(json, "omitted", &tree, tree.omitted.items);
-    json_number(json, "thinned_below", tree.thinned_below);
+    json_put_number(json, "thinned_below", tree.thinned_below);
     json_end_object(json);
     *ret_thinned = tree.thinned_below > 0;
     return NULL;
@@ -136,7 +136,7 @@ static void write_names(struct report *report, const struct intern_table *names)
 {
     json_begin_array(&report->json, "names");
     VEC_FOREACH (name, &report->used_names)
-        json_text(&report->json, NULL, intern_get(names, *name), intern_size(names, *name));
+        json_put_text(&report->json, NULL, intern_get(names, *name), intern_size(names, *name));
     json_end_array(&report->json);
 }
 
@@ -146,12 +146,12 @@ static struct error *write_origins(struct report *report, const struct query *qu
     TRY_ALLOC(origins);
     json_begin_array(&report->json, "kinds");
     VEC_FOREACH (name, &report->used_names)
-        json_string(&report->json, NULL, frame_kind_name(origins[*name].kind));
+        json_put_string(&report->json, NULL, frame_kind_name(origins[*name].kind));
     json_end_array(&report->json);
     json_begin_array(&report->json, "places");
     VEC_FOREACH (name, &report->used_names) {
         uint32_t path = origins[*name].file ?: origins[*name].binary;
-        json_string(&report->json, NULL, profile_string(&query->profile, path));
+        json_put_string(&report->json, NULL, profile_string(&query->profile, path));
     }
     json_end_array(&report->json);
     return NULL;
@@ -198,7 +198,7 @@ static struct error *write_functions(struct report *report, const struct query *
     struct json_writer *json = &report->json;
     CLEANUP(vec_deinit) function_table functions = {0};
     TRY(functions_sum(query, type, &functions));
-    json_integer(json, "function_count", (int64_t)functions.count);
+    json_put_integer(json, "function_count", (int64_t)functions.count);
     if (functions.count > MAX_FUNCTIONS) {
         vec_sort(&functions, compare_totals);
         functions.count = MAX_FUNCTIONS;
@@ -207,8 +207,8 @@ static struct error *write_functions(struct report *report, const struct query *
     VEC_FOREACH (function, &functions) {
         json_begin_array(json, NULL);
         write_name_number(report, function->name);
-        json_number(json, NULL, function->self);
-        json_number(json, NULL, function->total);
+        json_put_number(json, NULL, function->self);
+        json_put_number(json, NULL, function->total);
         json_end_array(json);
     }
     json_end_array(json);
@@ -219,7 +219,7 @@ static struct error *write_functions(struct report *report, const struct query *
 
 static struct error *write_column(struct report *report, const char *key, struct tree_column column)
 {
-    json_integer(&report->json, key, (int64_t)report->columns.count);
+    json_put_integer(&report->json, key, (int64_t)report->columns.count);
     TRY_ALLOC(vec_push(&report->columns, column));
     return NULL;
 }
@@ -228,9 +228,9 @@ static struct error *write_value(struct report *report, const struct query *quer
 {
     struct json_writer *json = &report->json;
     json_begin_object(json, NULL);
-    json_string(json, "name", query_value_name(query, type));
-    json_string(json, "unit", query_value_unit(query, type));
-    json_number(json, "total", aggregate_total(&query->aggregate, type));
+    json_put_string(json, "name", query_value_name(query, type));
+    json_put_string(json, "unit", query_value_unit(query, type));
+    json_put_number(json, "total", aggregate_total(&query->aggregate, type));
     TRY(write_column(report, "column", tree_column_of(query, type)));
     struct tree_column negative;
     if (tree_column_of_negative(query, type, &negative))
@@ -247,7 +247,7 @@ struct error *report_write(const struct query *query, const char *title, struct 
     json_begin_array(&report.json, "runs");
     write_run(&report.json, &query->profile.run);
     json_end_array(&report.json);
-    json_integer(&report.json, "first_value", query->value);
+    json_put_integer(&report.json, "first_value", query->value);
     json_begin_array(&report.json, "values");
     for (uint32_t type = 0; type < query_value_count(query); type++)
         TRY(write_value(&report, query, type));
@@ -262,12 +262,12 @@ static struct error *write_compared_value(struct report *report, const struct di
 {
     struct json_writer *json = &report->json;
     const struct diff_input *after = &diff->sides[AFTER].input;
-    json_integer(json, "first_value", 0);
+    json_put_integer(json, "first_value", 0);
     json_begin_array(json, "values");
     json_begin_object(json, NULL);
-    json_string(json, "name", query_value_name(after->query, after->type));
-    json_string(json, "unit", diff_unit(diff));
-    json_number(json, "total", diff->whole.amount[AFTER]);
+    json_put_string(json, "name", query_value_name(after->query, after->type));
+    json_put_string(json, "unit", diff_unit(diff));
+    json_put_number(json, "total", diff->whole.amount[AFTER]);
     TRY(write_column(report, "column", diff_column(diff, AFTER)));
     TRY(write_column(report, "base_column", diff_column(diff, BEFORE)));
     json_end_object(json);

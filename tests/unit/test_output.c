@@ -96,14 +96,14 @@ static void json_takes_any_bytes_and_numbers(void **state)
     CLEANUP(output_deinit) struct output out = {0};
     struct json_writer json = {&out};
     json_begin_object(&json, NULL);
-    json_text(&json, "a\"", "</script>\0\x1b\\\xc3\xa9\xc3", 15);
+    json_put_text(&json, "a\"", "</script>\0\x1b\\\xc3\xa9\xc3", 15);
     json_begin_array(&json, "b");
-    json_number(&json, NULL, 9007199254740992.0);
-    json_number(&json, NULL, 0.1 + 0.2);
-    json_number(&json, NULL, NAN);
-    json_integer(&json, NULL, INT64_MIN);
+    json_put_number(&json, NULL, 9007199254740992.0);
+    json_put_number(&json, NULL, 0.1 + 0.2);
+    json_put_number(&json, NULL, NAN);
+    json_put_integer(&json, NULL, INT64_MIN);
     json_end_array(&json);
-    json_bool(&json, "c", true);
+    json_put_bool(&json, "c", true);
     json_end_object(&json);
     assert_string_equal(buffer_string(&out.pending),
                         "{\"a\\\"\":\"\\u003c/script>\\u0000\\u001b\\\\\xc3\xa9\xef\xbf\xbd\","
