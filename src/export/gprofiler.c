@@ -29,7 +29,7 @@ static json_t *printable_string(const char *text)
 {
     CLEANUP(buffer_deinit) struct buffer printable = {0};
     buffer_append_printable(&printable, text, strlen(text));
-    return printable.failed ? NULL : json_put_string(buffer_string(&printable));
+    return printable.failed ? NULL : json_string(buffer_string(&printable));
 }
 
 static uint32_t label_value(const struct profile *profile, uint32_t label_set, const char *key)
