@@ -36,6 +36,9 @@ def attr(sample_type=USUAL, branch_type=0):
     return (head + words(0, 0, 0, branch_type)).ljust(128, b"\0")
 
 
+CPU_CLOCK = attr()
+
+
 def side(kind, body, time, pid=7, misc=USER):
     return record(kind, body + struct.pack("<IIQQ", pid, pid, time, 1), misc)
 
@@ -70,7 +73,7 @@ def build_id(path, digits):
     return record(67, bytes(4) + bytes.fromhex(digits).ljust(24, b"\0") + padded(path), USER)
 
 
-def pipe_form(records, attrs=(attr(),), features=None):
+def pipe_form(records, attrs=(CPU_CLOCK,), features=None):
     """The events have the ids 1, 2, ..."""
     head = [record(64, each + words(number)) for number, each in enumerate(attrs, 1)]
     head += [record(80, words(number) + body) for number, body in (features or {}).items()]
@@ -84,4 +87,4 @@ def file_form(records, features):
     for _, body in sorted(features.items()):
         table += words(start + len(data) + 16 * len(features) + len(bodies), len(body))
         bodies += body
-    return b"PERFILE2" + head + words(1) + attr() + words(104, 8) + data + table + bodies
+    return b"PERFILE2" + head + words(1) + CPU_CLOCK + words(104, 8) + data + table + bodies

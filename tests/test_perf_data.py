@@ -9,10 +9,12 @@ import struct
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
-import perf_files as pf
 import pytest
 import zstandard
+
+import perf_files as pf
 from harness import folded, info, stackheat
 
 PROGRAM = """
@@ -291,6 +293,18 @@ def test_a_chain_is_cut_only_at_the_kernels_limit(written):
         "app;a+0x2;a+0x1",
         "app;[truncated];" + "a+0x0;" * 126 + "a+0x1",
     }
+
+
+def test_unread_jit_names_are_pointed_out(written):
+    pid = 2**30 + os.getpid()
+    data = written(pf.pipe_form([pf.mapping("//anon", pid=pid), pf.sample(1, 0x1001, pid=pid)]))
+    assert folded(data) == {f":{pid};[anon]": 1} and not info(data)["warnings"]
+    names = Path(f"/tmp/perf-{pid}.map")
+    names.touch()
+    try:
+        assert "JIT code has no names" in info(data)["warnings"][0]
+    finally:
+        names.unlink()
 
 
 def test_call_stacks_from_branch_records(written):

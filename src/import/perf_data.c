@@ -186,12 +186,26 @@ static struct error *take_sample(struct perf_data *data, uint32_t index, const s
     return data->sink->take(data->sink, &sample);
 }
 
+static struct error *warn_of_jit_names(const struct perf_data *data, uint32_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/tmp/perf-%u.map", pid);
+    if (access(path, F_OK))
+        return NULL;
+    return run_info_warn(&data->profile->run,
+                         "%s: JIT code has no names, as /tmp/perf-PID.map is not read; for those, "
+                         "give the output of `perf script`",
+                         data->header.name);
+}
+
 static struct error *take_mapping(struct perf_data *data, unsigned mode, struct event event)
 {
     if (mode == PERF_RECORD_MISC_KERNEL)
         perf_origin_note_kernel(&data->kernel, &event.file);
     if (mode != PERF_RECORD_MISC_USER)
         return NULL;
+    if (!strcmp(event.file.path, "//anon"))
+        TRY(warn_of_jit_names(data, event.pid));
     char copy_path[PATH_MAX];
     perf_origin_identify(&data->header, &event.file, copy_path);
     event.file.wall_time_ns = data->written_ns;

@@ -1,5 +1,6 @@
 #include "symbol/dwarf_handle.h"
 
+#include "base/huge_pages.h"
 #include "base/macros.h"
 
 /* Given a file with compressed sections, libdw unpacks them all, slowly, and older versions do not
@@ -30,6 +31,7 @@ static struct error *unpack(const struct elf_image *image, void **ret, size_t *r
         size += plain_size(image, elf_section(image, wanted[i]));
     AUTO_FREE struct unpacked_head *head = malloc(size);
     TRY_ALLOC(head);
+    prefer_huge_pages(head);
     *head = (struct unpacked_head){
         .file = {.e_type = ET_DYN,
                  .e_machine = EM_NONE,

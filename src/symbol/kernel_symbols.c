@@ -3,9 +3,10 @@
 #include "base/text.h"
 #include "os/proc.h"
 
-/* The list gives no sizes. An address further than this from its symbol is in unlisted code. */
 enum {
-    MAX_FUNCTION_BYTES = 128 << 10
+    /* The list gives no sizes. An address further than this from its symbol is in unlisted code. */
+    MAX_FUNCTION_BYTES = 128 << 10,
+    USUAL_LIST_BYTES = 16 << 20,
 };
 
 /* strtoull() would take a third of the time of loading. */
@@ -25,6 +26,8 @@ static bool ends_code(const char *name)
 struct error *kernel_symbols_load(const char *path, struct kernel_symbols *kernel)
 {
     kernel->symbols.count = 0;
+    /* Growing by steps would cost a page fault for every 4 KiB. */
+    TRY_ALLOC(buffer_reserve(&kernel->text, USUAL_LIST_BYTES));
     struct error *error = read_whole_file(path, &kernel->text);
     if (error == &error_no_memory)
         return error;
