@@ -366,6 +366,12 @@ def test_another_kernel_is_named_only_from_its_cached_list(written, cache):
     (folder / "kallsyms").write_text("".join(lines))
     assert folded(data) == {"app;outer_[k];inner_[k];[kernel]_[k]": 1}
 
+    # Interrupted code is at its address, and a caller just before its own.
+    (folder / "kallsyms").write_text("".join(lines).replace("inner", "asm_sysvec"))
+    records[-1] = pf.sample(1, pf.IN_KERNEL, base + 0x210, base + 0x100, base + 0x200)
+    interrupted = written(pf.file_form(records, features))
+    assert folded(interrupted) == {"app;outer_[k];outer_[k];asm_sysvec_[k]": 1}
+
 
 def test_this_kernel_is_named_at_another_address(written):
     with open("/proc/kallsyms") as lines:

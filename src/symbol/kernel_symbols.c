@@ -36,9 +36,10 @@ struct error *kernel_symbols_load(const char *path, struct kernel_symbols *kerne
 
     /* "address type name[\t[module]]", in order but for the modules. */
     size_t in_order = 0;
-    for (char *line; (line = strsep(&rest, "\n"));) {
+    for (char *line = rest; line && (rest = strchr(line, '\n')); line = rest + 1) {
+        *rest = '\0';
         struct kernel_symbol symbol = {parse_hex(&line)};
-        if (!symbol.start || strnlen(line, 4) < 4 || starts_with(line + 3, "__pfx_"))
+        if (!symbol.start || rest - line < 4 || starts_with(line + 3, "__pfx_"))
             continue;
         char type = (char)(line[1] | 0x20), *name = line + 3;
         *strchrnul(name, '\t') = '\0';
@@ -62,5 +63,13 @@ void kernel_symbols_deinit(struct kernel_symbols *kernel)
 const char *kernel_symbols_find(const struct kernel_symbols *kernel, uint64_t address)
 {
     const struct kernel_symbol *symbol = vec_floor(&kernel->symbols, address);
-    return symbol && address - symbol->start < MAX_FUNCTION_BYTES ? symbol->name : NULL;
+    if (!symbol || address - symbol->start >= MAX_FUNCTION_BYTES)
+        return NULL;
+    /* Of aliases, `memset` is better than `__pi_memset`. */
+    const char *name = symbol->name;
+    for (; name && symbol > kernel->symbols.items && symbol[-1].start == symbol->start; symbol--) {
+        if (symbol[-1].name && strspn(symbol[-1].name, "_") < strspn(name, "_"))
+            name = symbol[-1].name;
+    }
+    return name;
 }

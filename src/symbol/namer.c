@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/macros.h"
+#include "base/text.h"
 #include "symbol/demangle.h"
 #include "symbol/kernel_symbols.h"
 #include "symbol/module_names.h"
@@ -14,6 +15,8 @@ union named_header {
     struct {
         uint16_t count;
         bool unnamed;
+        /* The kernel's first function for an interrupt or an exception. */
+        bool is_entry;
     };
     uint32_t word;
 };
@@ -226,13 +229,14 @@ static struct error *name_kernel_address(struct namer *namer, uint64_t address)
     union named_header header = {.word = 0};
     header.count = 1;
     header.unnamed = !name;
+    header.is_entry = name && starts_with(name, "asm_");
     TRY_ALLOC(vec_push(&namer->named, header.word));
     return append_frame(namer, function, 0);
 }
 
-/* Appends an address's frames to the stack. `known` is NULL for the kernel. */
-static struct error *push_address(struct namer *namer, struct known_module *known, uint64_t address,
-                                  uint64_t *unnamed)
+/* Gives an address's place in `namer->named`. `known` is NULL for the kernel. */
+static struct error *find_address(struct namer *namer, struct known_module *known, uint64_t address,
+                                  uint32_t *ret)
 {
     struct map *by_address = known ? &known->by_address : &namer->kernel_by_address;
     uint32_t at = map_get(by_address, address);
@@ -241,12 +245,35 @@ static struct error *push_address(struct namer *namer, struct known_module *know
         TRY(known ? name_address(namer, known, address) : name_kernel_address(namer, address));
         TRY_ALLOC(map_put(by_address, address, at));
     }
+    *ret = at;
+    return NULL;
+}
+
+/* Appends an address's frames to the stack. */
+static struct error *push_address(struct namer *namer, struct known_module *known, uint64_t address,
+                                  uint64_t *unnamed)
+{
+    uint32_t at;
+    TRY(find_address(namer, known, address, &at));
     union named_header header = {.word = namer->named.items[at]};
     TRY_ALLOC(vec_reserve(&namer->stack, namer->stack.count + header.count));
     for (unsigned i = 1; i <= header.count; i++)
         namer->stack.items[namer->stack.count++] = namer->named.items[at + i];
     *unnamed += header.unnamed;
     return NULL;
+}
+
+/* A caller's address is just past its call, but that of interrupted code is exact. */
+static struct error *push_kernel_frame(struct namer *namer, const uint64_t *chain, size_t index,
+                                       uint64_t *unnamed)
+{
+    bool is_exact = !index;
+    if (index) {
+        uint32_t callee;
+        TRY(find_address(namer, NULL, chain[index - 1] - (index > 1), &callee));
+        is_exact = (union named_header){.word = namer->named.items[callee]}.is_entry;
+    }
+    return push_address(namer, NULL, chain[index] - !is_exact, unnamed);
 }
 
 struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stack, uint64_t samples,
@@ -267,7 +294,7 @@ struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stac
         TRY(push_address(namer, known, anonymous ? 0 : code->address, &unnamed));
     }
     for (size_t i = stack->kernel_depth; i-- > 0;)
-        TRY(push_address(namer, NULL, stack->kernel[i] - (i > 0), &unnamed));
+        TRY(push_kernel_frame(namer, stack->kernel, i, &unnamed));
 
     size_t depth = MIN(namer->stack.count - 1, MAX_STACK_DEPTH - 1);
     bool truncated = stack->truncated || depth < namer->stack.count - 1;
