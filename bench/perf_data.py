@@ -1,9 +1,10 @@
 """Reading a perf.data with DWARF stacks, beside `perf script`."""
 
+import math
 import shutil
 from collections.abc import Iterator
 
-from inputs import best, compared
+from inputs import compared
 from measure import STACKHEAT, Context, Figure, run
 
 SOURCE = """
@@ -27,9 +28,12 @@ def figures(context: Context) -> Iterator[Figure]:
         return
 
     stackheat = ["env", f"PERF_BUILDID_DIR={cache}", str(STACKHEAT)]
-    ours = best([*stackheat, "export", data, "-f", "folded"], context.rounds)
-    peer = best([*perf, "script", "--no-inline", "-i", data], context.rounds)
+    # In turns, so that a busy spell of the machine slows both.
+    ours = peer = math.inf
+    for _ in range(context.rounds):
+        peer = min(peer, run([*perf, "script", "--no-inline", "-i", data]).cpu_s)
+        ours = min(ours, run([*stackheat, "export", data, "-f", "folded"]).cpu_s)
     size = data.stat().st_size / 1e6
-    yield compared(f"{job} ({size:.0f} MB): CPU time", ours.cpu_s, peer.cpu_s, "s", 10)
+    yield compared(f"{job} ({size:.0f} MB): CPU time", ours, peer, "s", 10)
     data.unlink()
     shutil.rmtree(cache)
