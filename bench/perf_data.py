@@ -5,24 +5,18 @@ import shutil
 from collections.abc import Iterator
 
 from inputs import compared
-from measure import STACKHEAT, Context, Figure, run
-
-SOURCE = """
-#include <regex>
-int main(int, char **argv) { return std::regex_search(argv[2], std::regex(argv[1])); }
-"""
+from measure import STACKHEAT, Context, Figure, regex_compile, run
 
 
 def figures(context: Context) -> Iterator[Figure]:
     job = "perf.data with DWARF stacks to folded"
-    source, data = context.scratch / "regex.cc", context.scratch / "perf.data"
-    source.write_text(SOURCE)
+    data = context.scratch / "perf.data"
     # Both readers get the build-id cache that `perf record` fills, but not the user's own.
     cache = context.scratch / "build-ids"
     perf = ["perf", "--buildid-dir", str(cache)]
     record = [*perf, "record", "-F", "999", "--call-graph", "dwarf", "-o", str(data)]
     try:
-        run([*record, "g++", "-O2", "-c", source, "-o", "/dev/null"])
+        run([*record, *regex_compile(context)])
     except (OSError, RuntimeError):
         yield Figure(job, "not run", "perf cannot record here", "at most 1/10", None)
         return

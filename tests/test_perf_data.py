@@ -215,8 +215,7 @@ def test_a_killed_recorder(tmp_path):
         target.kill()
     assert in_program(data)["app", LEFT] > 10
     assert ("cpu-clock", "nanoseconds") in totals(data)
-    (warning,) = info(data)["warnings"]
-    assert "perf was killed" in warning
+    assert any("perf was killed" in warning for warning in info(data)["warnings"])
 
 
 def test_a_folder_of_threads_is_refused(tmp_path):

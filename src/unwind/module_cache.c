@@ -240,7 +240,9 @@ static struct error *find_special_module(struct request *request, struct module 
             TRY(copy_own_vdso(&image));
         if (image && !image_matches(image, request->file))
             elf_image_destroy(STEAL(image));
-        TRY(add_module(cache, name, STEAL(image), NULL, &cache->by_key.items[slot]));
+        const char *problem =
+            vdso && is_64_bit && !image ? "it may be that of another kernel" : NULL;
+        TRY(add_module(cache, name, STEAL(image), problem, &cache->by_key.items[slot]));
     }
     *ret = cache->by_key.items[slot];
     return NULL;
@@ -255,7 +257,9 @@ static bool has_no_file(const char *path)
 struct error *module_cache_map(struct module_cache *cache, uint32_t pid,
                                const struct mapped_file *file, struct address_space *space)
 {
-    struct request request = {cache, pid, file, .problem = "it was deleted or replaced"};
+    struct request request = {cache, pid, file};
+    snprintf(request.problem, sizeof(request.problem), "it was deleted or replaced%s",
+             pid ? "" : ", or is on another machine");
     snprintf(request.path, sizeof(request.path), "%s", file->path);
     request.deleted = drop_deleted_suffix(request.path);
 
