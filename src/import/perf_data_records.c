@@ -7,9 +7,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include "base/macros.h"
+#include "elf/shrink_guard.h"
 #include "track/perf_record.h"
 
 enum {
@@ -26,16 +28,21 @@ enum {
 struct held_record {
     int64_t time_ns;
     uint64_t sequence;
-    struct perf_event_header *record;
-    uint32_t event;
+    const void *record;
+    /* The same, unless the record lies in the mapped file. */
+    void *copy;
+    uint32_t event, size;
 };
 
 struct reader {
     struct stream *stream;
     struct perf_header_info *header;
     struct perf_record_sink *sink;
-    /* The position in the stream at which the records end. */
-    uint64_t end;
+    /* NULL, or all of the file, which is then read in place of the stream. */
+    char *mapped;
+    size_t mapped_size;
+    /* Where reading is, and where the records end. */
+    uint64_t position, end;
     bool is_cut, has_trace;
     uint64_t skipped_bytes;
 
@@ -54,7 +61,9 @@ struct reader {
 static void reader_deinit(struct reader *reader)
 {
     VEC_FOREACH (held, &reader->held)
-        free(held->record);
+        free(held->copy);
+    if (reader->mapped)
+        shrink_guard_unmap(reader->mapped, reader->mapped_size);
     vec_deinit(&reader->held);
     ZSTD_freeDStream(reader->unpacker);
     buffer_deinit(&reader->unpacked);
@@ -76,9 +85,9 @@ static struct error *release(struct reader *reader, int64_t until_ns, uint64_t k
             reader->held.items[count++] = *held;
             continue;
         }
-        AUTO_FREE struct perf_event_header *record = STEAL(held->record);
-        reader->held_bytes -= record->size + HELD_OVERHEAD_BYTES;
-        TRY(reader->sink->take(reader->sink, held->event, record));
+        reader->held_bytes -= held->size + HELD_OVERHEAD_BYTES;
+        TRY(reader->sink->take(reader->sink, held->event, held->record));
+        free(STEAL(held->copy));
     }
     reader->held.count = count;
     return NULL;
@@ -87,7 +96,7 @@ static struct error *release(struct reader *reader, int64_t until_ns, uint64_t k
 static struct error *hold(struct reader *reader, const char *bytes, size_t size)
 {
     const struct perf_header_info *header = reader->header;
-    struct held_record held = {.sequence = reader->sequence++};
+    struct held_record held = {.sequence = reader->sequence++, .record = bytes, .size = size};
     uint64_t id = 0;
     if (header->attrs.count > 1)
         perf_record_peek(header->attrs.items, bytes, size, &held.time_ns, &id);
@@ -102,8 +111,12 @@ static struct error *hold(struct reader *reader, const char *bytes, size_t size)
         held.time_ns = 0;
     reader->latest_ns = MAX(reader->latest_ns, held.time_ns);
 
-    TRY_ALLOC(vec_reserve(&reader->held, reader->held.count + 1) && (held.record = malloc(size)));
-    memcpy(held.record, bytes, size);
+    TRY_ALLOC(vec_reserve(&reader->held, reader->held.count + 1));
+    if ((uintptr_t)bytes - (uintptr_t)reader->mapped >= reader->mapped_size ||
+        (uintptr_t)bytes % 8) {
+        TRY_ALLOC(held.copy = malloc(size));
+        held.record = memcpy(held.copy, bytes, size);
+    }
     reader->held.items[reader->held.count++] = held;
     reader->held_bytes += size + HELD_OVERHEAD_BYTES;
     return reader->held_bytes > MAX_HELD_BYTES ? release(reader, INT64_MAX, MAX_HELD_BYTES / 2)
@@ -182,9 +195,32 @@ static struct error *unpack(struct reader *reader, struct cursor packed)
 static struct error *peek(struct reader *reader, size_t wanted, const char **ret_bytes,
                           size_t *ret_size)
 {
-    TRY(stream_peek(reader->stream, wanted, ret_bytes, ret_size));
-    *ret_size = MIN(*ret_size, reader->end - stream_position(reader->stream));
+    if (reader->mapped) {
+        *ret_bytes = reader->mapped + reader->position;
+        *ret_size = reader->mapped_size - reader->position;
+    } else {
+        TRY(stream_peek(reader->stream, wanted, ret_bytes, ret_size));
+    }
+    *ret_size = MIN(*ret_size, reader->end - reader->position);
     return NULL;
+}
+
+static void consume(struct reader *reader, size_t size)
+{
+    reader->position += size;
+    if (!reader->mapped)
+        stream_consume(reader->stream, size);
+}
+
+/* Most of a copied stack is never looked at, so a mapping saves much. A large file is streamed all
+ * the same, which bounds memory and shows progress. */
+static void try_to_map(struct reader *reader)
+{
+    struct stat status;
+    int fd = stream_plain_fd(reader->stream);
+    if (fd >= 0 && !fstat(fd, &status) && status.st_size <= MAX_HELD_BYTES &&
+        (reader->mapped = shrink_guard_map(fd, status.st_size)))
+        reader->mapped_size = status.st_size;
 }
 
 static struct error *skip(struct reader *reader, uint64_t count)
@@ -193,7 +229,7 @@ static struct error *skip(struct reader *reader, uint64_t count)
         const char *bytes;
         TRY(peek(reader, 1, &bytes, &size));
         size = MIN(size, count);
-        stream_consume(reader->stream, size);
+        consume(reader, size);
     }
     reader->is_cut |= count > 0;
     return NULL;
@@ -210,7 +246,7 @@ static struct error *skip_to_next_round(struct reader *reader)
         const char *found = memmem(bytes, size, &mark, sizeof(mark));
         bool is_last = size < sizeof(mark);
         size = found ? (size_t)(found - bytes) : is_last ? size : size - sizeof(mark) + 1;
-        stream_consume(reader->stream, size);
+        consume(reader, size);
         reader->skipped_bytes += size;
         if (found || is_last)
             return NULL;
@@ -241,7 +277,7 @@ static struct error *take_outer_record(struct reader *reader, struct perf_event_
     default:
         TRY(take_record(reader, record, bytes));
     }
-    stream_consume(reader->stream, record.size);
+    consume(reader, record.size);
     return skip(reader, payload);
 }
 
@@ -257,8 +293,8 @@ static struct error *read_records(struct reader *reader)
         size_t size;
         TRY(peek(reader, sizeof(record), &bytes, &size));
         if (size < sizeof(record)) {
-            reader->is_cut |= size || (header->data_size != UINT64_MAX &&
-                                       stream_position(reader->stream) < reader->end);
+            reader->is_cut |=
+                size || (header->data_size != UINT64_MAX && reader->position < reader->end);
             return release(reader, INT64_MAX, 0);
         }
         memcpy(&record, bytes, sizeof(record));
@@ -349,6 +385,7 @@ struct error *perf_records_read(struct stream *stream, struct perf_header_info *
         TRY(perf_header_read_file(header, stream_plain_fd(copy ?: stream)));
     }
     CLEANUP(reader_deinit) struct reader reader = {copy ?: stream, header, sink};
+    try_to_map(&reader);
     TRY(read_records(&reader));
     return warn_of_gaps(&reader, run);
 }
