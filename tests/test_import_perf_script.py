@@ -70,6 +70,19 @@ def test_any_fields(tmp_path, fields, call_graph):
         assert sorted(thread["tid"] for thread in found["threads"]) == sorted(tids)
 
 
+@pytest.mark.parametrize(
+    "fields", ["", " {tid:5}", " {pid:5}/{tid:<5}", " {tid:5} {period:10}", "  cpu-clock:"]
+)
+def test_samples_without_a_time_or_a_frame_are_not_folded_stacks(tmp_path, fields):
+    comms = [comm for comm in COMMS if comm != "dd"]  # Here it would pass for an address.
+    lines = [f"{comm:>16}{fields} \n".format(pid=70, tid=4132, period=250) for comm in comms]
+    assert read(tmp_path, "".join(lines)) == dict.fromkeys(comms, 1)
+
+
+def test_an_indented_folded_stack_is_not_a_padded_name(tmp_path):
+    assert read(tmp_path, f"{'main;a':>16} 12345\nmain;b 2\n") == {"main;a": 12345, "main;b": 2}
+
+
 def read(tmp_path, text, *options):
     (tmp_path / "perf.txt").write_text(text)
     return folded(tmp_path / "perf.txt", *options)

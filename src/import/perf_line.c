@@ -225,6 +225,23 @@ struct perf_header perf_parse_header(struct span line, struct perf_layout layout
     return header;
 }
 
+bool perf_is_bare_header(struct span line)
+{
+    if (*line.start != ' ' || span_size(line) < COMM_WIDTH || is_blank(line.start[COMM_WIDTH - 1]))
+        return false;
+    struct span rest = {line.start + COMM_WIDTH, line.end};
+    if (!span_is_empty(rest) && *rest.start != ' ')
+        return false;
+    for (rest = span_trim(rest); !span_is_empty(rest);) {
+        struct span word = span_take_word(&rest);
+        bool is_padded = is_number(word, 10) && field_width(line, word) >= ID_WIDTH;
+        bool is_other_id = !is_number(word, 10) && is_id_or_cpu(word);
+        if (!is_padded && !is_other_id && word.end[-1] != ':')
+            return false;
+    }
+    return true;
+}
+
 bool perf_is_frame(struct span line, bool is_expected)
 {
     if (*line.start != '\t' && !is_expected)

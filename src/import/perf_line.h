@@ -45,6 +45,10 @@ struct perf_source_line {
 /* Any text is a header of some sort: the caller judges by the fields that were found. */
 struct perf_header perf_parse_header(struct span line, struct perf_layout layout);
 
+/* Whether the line is a padded COMM and then only ids, a period or an event. With no time and no
+ * frame, the padding is all that tells it from a folded stack. */
+bool perf_is_bare_header(struct span line);
+
 /* Whether the line is one frame of a call graph. Without its leading tab it can only be taken for
  * one where a frame `is_expected`. */
 bool perf_is_frame(struct span line, bool is_expected);

@@ -349,15 +349,16 @@ static bool is_evidence(struct span line, bool *expects_frame)
 static bool perf_script_detect(const char *bytes, size_t size)
 {
     struct span head = span_over(bytes, size);
-    size_t lines = 0, evidence = 0;
+    size_t lines = 0, evidence = 0, bare_headers = 0;
     for (bool expects_frame = false; !span_is_empty(head) && lines < LINES_TO_DETECT;) {
         struct span line = head_take_line(&head);
         if (!span_is_empty(line) && !is_comment(line)) {
             lines++;
             evidence += is_evidence(line, &expects_frame);
+            bare_headers += perf_is_bare_header(line);
         }
     }
-    return evidence && evidence * 4 >= lines;
+    return lines && (evidence * 4 >= lines || bare_headers == lines);
 }
 
 const struct importer perf_script_importer = {"perf-script", perf_script_detect, perf_script_read};
