@@ -108,8 +108,13 @@ def test_a_bad_option_is_refused_before_any_input(option):
     assert option.partition("=")[0] in result.stderr
 
 
-def test_a_flame_chart_merges_only_neighbours():
-    text = "m;b 20\nm;b;x 10\nm;tiny;y 1\nm;a 30\nm;b 39\n"
+def test_amounts_are_multiplied_by_the_factor():
+    boxes = by_path("a 1500\nb 500\n", "--factor=0.001", "--countname=ms", "--cp")
+    assert boxes["a"].details == "1.5 ms, 75.00%"
+
+
+def test_a_flame_chart_starts_at_the_last_line_and_merges_only_neighbours():
+    text = "m;b 39\nm;a 30\nm;tiny;y 1\nm;b;x 10\nm;b 20\n"
     boxes = boxes_of(draw(text, "--flamechart", "--width", 120, "--minwidth", 2))
     assert [(box.path, box.x - 10, box.width) for box in boxes[1:]] == [
         ("m", 0, 100),

@@ -22,8 +22,6 @@ enum {
     /* Under a differential graph, whose frames are mostly white. */
     NEUTRAL_BACKGROUND = 0xf0f0f0,
 };
-/* The width of an average character, over the font's size. */
-#define CHARACTER_WIDTH 0.59
 /* How much of its colour a change within the noise keeps. */
 #define NOISE_STRENGTH 0.3
 
@@ -32,6 +30,7 @@ struct picture {
     struct svg_options options;
     const struct palette *palette;
     uint32_t background;
+    double character_width;
     struct flame_source source;
     bool differential;
     /* NULL unless it is a comparison that was tested. */
@@ -61,6 +60,8 @@ static struct error *picture_init(struct picture *picture, const struct svg_opti
     options->width = options->width ?: 1200;
     options->height = options->height ?: 16;
     options->fontsize = options->fontsize ?: 12;
+    options->fontwidth = options->fontwidth ?: 0.59;
+    options->factor = options->factor ?: 1;
     options->fonttype = options->fonttype ?: "Verdana";
     options->nametype = options->nametype ?: "Function:";
     options->minwidth = options->minwidth ?: "0.1";
@@ -70,6 +71,9 @@ static struct error *picture_init(struct picture *picture, const struct svg_opti
         return error_usage("--height takes from 2 to %d pixels", MAX_SIZE);
     if (options->fontsize < 1 || options->fontsize > MAX_SIZE)
         return error_usage("--fontsize takes from 1 to %d pixels", MAX_SIZE);
+    if (options->fontwidth < 0 || options->factor < 0)
+        return error_usage("--fontwidth and --factor take a number above 0");
+    picture->character_width = options->fontsize * options->fontwidth;
 
     char *end;
     double least = strtod(options->minwidth, &end);
@@ -96,7 +100,7 @@ static void add_caption(struct picture *picture, const char *lead, const char *t
         return;
     buffer_printf(captions, "%s%s%c", lead, text, '\0');
     picture->caption_count++;
-    double columns = (double)picture->options.width / (picture->options.fontsize * CHARACTER_WIDTH);
+    double columns = (double)picture->options.width / picture->character_width;
     for (size_t at = line; at < captions->size; at++) {
         space = captions->data[at] == ' ' ? at : space;
         if ((double)(at - line) > columns && space > line) {
@@ -121,7 +125,8 @@ static struct error *add_run_captions(struct picture *picture, const char *lead,
 static void write_amount(const struct picture *picture, double amount)
 {
     const char *countname = picture->options.countname, *unit = picture->unit;
-    struct amount_text readable = amount_readable(amount, countname ? UNIT_COUNT : unit);
+    struct amount_text readable =
+        amount_readable(amount * picture->options.factor, countname ? UNIT_COUNT : unit);
     output_string(picture->out, readable.text);
     if (!strchr(readable.text, ' ')) {
         output_byte(picture->out, ' ');
@@ -134,7 +139,7 @@ static void write_change(const struct picture *picture, const char *label, const
     double change = amounts[AFTER] - amounts[BEFORE];
     const char *unit = picture->options.countname ? UNIT_COUNT : picture->unit;
     output_printf(picture->out, "; %s %s%s", label, change > 0 ? "+" : "",
-                  amount_readable(change, unit).text);
+                  amount_readable(change * picture->options.factor, unit).text);
     if (change != 0 && amounts[BEFORE] > 0)
         output_printf(picture->out, ", %+.1f%%", 100 * change / amounts[BEFORE]);
 }
@@ -238,8 +243,7 @@ static void write_frame(const struct picture *picture, const struct flame_box *b
     }
     output_printf(out, "<text x=\"%.2f\" y=\"%.1f\">", x + LABEL_INSET,
                   y + height / 2 + options->fontsize * 0.3);
-    xml_write_fitted(out, name, name_size,
-                     (width - LABEL_INSET) / (options->fontsize * CHARACTER_WIDTH));
+    xml_write_fitted(out, name, name_size, (width - LABEL_INSET) / picture->character_width);
     output_string(out, "</text></g>\n");
 }
 
@@ -322,8 +326,7 @@ static struct error *draw(struct picture *picture)
     write_head(picture, picture->bottom + 2 * line);
     write_headings(picture, line);
     output_printf(picture->out, "<g id=\"frames\"%s data-character=\"%g\" data-nametype=\"",
-                  picture->differential ? " class=\"differential\"" : "",
-                  options->fontsize * CHARACTER_WIDTH);
+                  picture->differential ? " class=\"differential\"" : "", picture->character_width);
     xml_write_string(picture->out, options->nametype);
     output_string(picture->out, "\">\n");
     VEC_FOREACH (box, &picture->boxes)

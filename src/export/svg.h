@@ -10,7 +10,7 @@ struct svg_options {
     /* In pixels, or with "%" a share of the whole. */
     const char *minwidth;
     uint64_t width, height;
-    double fontsize;
+    double fontsize, fontwidth, factor;
     /* `hash` changes nothing: colours always follow from names. */
     bool hash, inverted, reverse, flamechart, negate;
 };

@@ -133,13 +133,16 @@ static struct error *collect(struct sample_sink *sink, const struct sample *samp
     return NULL;
 }
 
+/* Lines without times go from the last to the first, as flamegraph.pl draws them. */
 static int compare_samples(const void *left, const void *right)
 {
     const struct chart_sample *a = left, *b = right;
     if (a->thread != b->thread)
         return COMPARE(a->thread, b->thread);
-    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns)
-                                    : COMPARE(a->arrival, b->arrival);
+    if (a->time_ns != b->time_ns)
+        return COMPARE(a->time_ns, b->time_ns);
+    return a->time_ns == SAMPLE_NO_TIME ? COMPARE(b->arrival, a->arrival)
+                                        : COMPARE(a->arrival, b->arrival);
 }
 
 /* A box that turns out too narrow is dropped with all after it, which stand on it. */
