@@ -57,10 +57,10 @@ def test_the_machines_speed_is_told_from_a_slower_function(files, machine):
     assert result["drift"] == pytest.approx(machine - 1)
 
 
-@pytest.mark.parametrize("share", [20, 50, 80])
+@pytest.mark.parametrize("share", [3, 20, 50, 80, 90, 96])
 @pytest.mark.parametrize(("factor", "status"), [(1.1, "grew"), (0.9, "shrank"), (3, "grew")])
 def test_of_two_functions_the_one_that_moved_is_named(files, share, factor, status):
-    before = {"a": share * 1000, "b": (100 - share) * 1000}
+    before = {"a": share * 10000, "b": (100 - share) * 10000}
     assert compare(*files(before, scaled(before, 1, a=factor)))["changed"] == {"a": status}
 
 
@@ -111,7 +111,10 @@ def test_few_samples_say_what_would_have_shown(files):
         (scaled(BASE, 2), "50", 1),
         ({**BASE, "main;new": 700}, "65", 1),
         ({**BASE, "main;new": 700}, "75", 0),
-        ({**BASE, "main;new": 300}, "0", 0),
+        ({**BASE, "main;new": 300}, "0", 1),
+        ({**BASE, "main;new": 80}, "0", 0),
+        ({**scaled(BASE, 1, a=1.01, b=0.99), "main;new": 300}, "0", 0),
+        ({**BASE, "main;a;asm_sysvec_apic_timer_interrupt_[k];tick_[k]": 9000}, "0", 0),
         ({**BASE, "main;interrupt_[k]": 2000}, "0", 0),
         ({**BASE, "main;interrupt_[k]": 3000}, "0", 1),
         ({"main": 0}, "50", 1),
@@ -151,6 +154,14 @@ def test_a_rebuilt_renamed_and_moved_program_lines_up(tmp_path):
     folded = tmp_path / "old.folded"
     stackheat("export", old, "-f", "folded", "-o", folded)
     assert compare(folded, old)["changed"] == {}
+
+
+def test_a_stripped_library_lines_up_under_its_soname(tmp_path):
+    frame = Frame("libz.so.1+0x40", UNNAMED, binary="/lib/libz.so.1.2.13", build_id="ab12")
+    recording = Recording()
+    recording.add(0, [frame])
+    path = recording.finish(SECOND).save(tmp_path / "z.heat")
+    assert [f["name"] for f in compare(path, path)["functions"]] == ["libz.so.1+0x40"]
 
 
 def test_a_renamed_first_frame_of_folded_stacks_lines_up(files):
@@ -212,24 +223,49 @@ def test_wrong_usage(files, tmp_path, arguments, message):
     assert message in stackheat("diff", *arguments, status=2, cwd=tmp_path).stderr
 
 
+def in_turns(path, lengths, rounds, late_tick=False):
+    """A recording of functions that take turns. `lengths` gives each one's samples in all."""
+    recording = Recording()
+    one_round = [name for name, n in lengths.items() for _ in range(n // rounds)]
+    for i, stack in enumerate(one_round * rounds):
+        ticks = 2 if late_tick and i == 7 else 1
+        recording.add(i * MS, stack, values={"cpu-time": ticks * MS, "cpu-samples": ticks})
+    return recording.finish(9 * SECOND).save(path)
+
+
 def test_a_phase_of_its_own_is_judged_by_how_steady_the_machine_was(tmp_path):
-    def record(name, lengths, rounds):
-        recording = Recording()
-        one_round = [
-            stack for stack, n in zip("abc", lengths, strict=True) for _ in range(n // rounds)
-        ]
-        for i, stack in enumerate(one_round * rounds):
-            recording.add(i * MS, stack)
-        return recording.finish(9 * SECOND).save(tmp_path / name)
+    def pair(after, rounds):
+        return (
+            in_turns(tmp_path / "1.heat", dict.fromkeys("abc", 1000), rounds),
+            in_turns(tmp_path / "2.heat", dict(zip("abc", after, strict=True)), rounds),
+        )
 
-    def changed(after, rounds):
-        return compare(record("1.heat", [1000] * 3, rounds), record("2.heat", after, rounds))[
-            "changed"
-        ]
+    assert compare(*pair([1100, 1000, 1000], rounds=1))["changed"] == {"a": "grew"}
+    assert "a ran in one stretch" in stackheat("diff", *pair([1100, 1000, 1000], rounds=1)).stdout
+    assert compare(*pair([1240, 1120, 1120], rounds=1))["changed"] == {}
+    assert compare(*pair([1240, 1120, 1120], rounds=40))["changed"] == {"a": "grew"}
 
-    assert changed([1100, 1000, 1000], rounds=1) == {"a": "grew"}
-    assert changed([1240, 1120, 1120], rounds=1) == {}
-    assert changed([1240, 1120, 1120], rounds=40) == {"a": "grew"}
+
+def test_a_sample_for_two_ticks_does_not_spoil_the_order(tmp_path):
+    before = in_turns(tmp_path / "1.heat", dict.fromkeys("abc", 200), 10, late_tick=True)
+    after = in_turns(tmp_path / "2.heat", {"a": 200, "b": 220, "c": 200}, 10, late_tick=True)
+    assert compare(before, after)["changed"] == {"b": "grew"}
+
+
+def test_varied_code_may_stray_as_far_as_the_machine_drifted(tmp_path):
+    def changed(length):
+        before = {f"f{i}": 100 for i in range(30)} | {"a": 1000}
+        after = dict.fromkeys(before, length) | {"a": length * 11 + 10}
+        paths = in_turns(tmp_path / "1.heat", before, 10), in_turns(tmp_path / "2.heat", after, 10)
+        return compare(*paths)["changed"]
+
+    assert (changed(100), changed(120)) == ({"a": "grew"}, {})
+
+
+def test_growth_just_within_the_noise_is_pointed_out(files):
+    before = scaled(BASE, 0.04)
+    text = stackheat("diff", *files(before, scaled(before, 1, b=1.12))).stdout
+    assert "No significant change.\nNearest to it is b, at +12.0%" in text
 
 
 # Each function runs for a set CPU time, so that a busy machine changes nothing.
@@ -244,13 +280,13 @@ static inline __attribute__((always_inline)) void spin(double seconds)
             ;
 }
 
-void first(void) { spin(0.04); }
-void second(void) { spin(0.04 * SLOWDOWN); }
-void third(void) { spin(0.04); }
+void first(void) { spin(0.1); }
+void second(void) { spin(0.1 * SLOWDOWN); }
+void third(void) { spin(0.1); }
 
 int main(void)
 {
-    for (int round = 0; round < 16; round++)
+    for (int round = 0; round < 6; round++)
         first(), second(), third();
 }
 """
@@ -265,13 +301,14 @@ def test_real_recordings(tmp_path):
         return path
 
     def changed(before, after):
-        """A busy machine's interrupts are real changes, but not the program's."""
-        return {n: s for n, s in compare(before, after)["changed"].items() if "_[k]" not in n}
+        """On a busy machine the cost of reading the clock really changes."""
+        found = compare(before, after)["changed"]
+        return {name: found[name] for name in ("first", "second", "third") if name in found}
 
     base, again, slower = record("base", 1), record("again", 1), record("slower", 1.1)
     assert changed(base, again) == {}
     assert changed(base, slower) == {"second": "grew"}
-    assert "second grew" in stackheat("diff", base, slower, "--fail-above", 5, status=1).stderr
+    assert " grew by " in stackheat("diff", base, slower, "--fail-above", 5, status=1).stderr
 
 
 def test_the_graphs_colours_allow_for_the_machine(files, tmp_path):

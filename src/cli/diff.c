@@ -189,6 +189,17 @@ static void warn_of_rates(const struct job *job)
                          rates[BEFORE], rates[AFTER]);
 }
 
+static void warn_of_engines(const struct job *job)
+{
+    const char *engines[2];
+    for (enum side side = BEFORE; side <= AFTER; side++)
+        engines[side] = run_info_fact(&job->inputs[side].query->profile.run, FACT_ENGINE);
+    if (engines[BEFORE] && engines[AFTER] && strcmp(engines[BEFORE], engines[AFTER]) != 0)
+        terminal_message("the runs were recorded by the %s and %s engines, which differ in what "
+                         "they see of the kernel. Record both with one --engine.",
+                         engines[BEFORE], engines[AFTER]);
+}
+
 static struct error *compare(struct job *job)
 {
     const struct diff_input *after = &job->inputs[AFTER];
@@ -206,6 +217,7 @@ static struct error *compare(struct job *job)
         terminal_message("taking %s and %s for one program", diff_name(diff, diff->renamed[BEFORE]),
                          diff_name(diff, diff->renamed[AFTER]));
     warn_of_rates(job);
+    warn_of_engines(job);
     return NULL;
 }
 

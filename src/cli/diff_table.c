@@ -7,6 +7,10 @@
 #include "query/amount.h"
 #include "query/quality.h"
 
+/* A suspect has this share of the whole, and grew by this many standard deviations. */
+#define SUSPECT_SHARE 0.05
+#define SUSPECT_SCORE 1.8
+
 static void write_name(struct output *out, const char *name)
 {
     buffer_append_printable(&out->pending, name, strlen(name));
@@ -115,16 +119,58 @@ static void write_sensitivity(const struct diff *diff, struct output *out)
                            "the sampling noise.\n");
 }
 
+/* Growth that chance seldom gives, but too often for a star. */
+static void write_suspect(const struct diff *diff, struct output *out)
+{
+    const struct function_change *suspect = NULL;
+    const struct change *best = NULL;
+    VEC_FOREACH (function, &diff->functions) {
+        for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+            const struct change *change = &function->of[measure];
+            if (change->judgement.excess > 0 &&
+                change->amount[BEFORE] > SUSPECT_SHARE * diff->whole.amount[BEFORE] &&
+                change->judgement.score > (best ? best->judgement.score : SUSPECT_SCORE)) {
+                suspect = function;
+                best = change;
+            }
+        }
+    }
+    if (!suspect)
+        return;
+    output_string(out, "Nearest to it is ");
+    write_name(out, diff_name(diff, suspect->name));
+    output_printf(out, ", at %+.1f%%; longer runs would settle that.\n",
+                  100 * (best->amount[AFTER] / best->amount[BEFORE] - 1));
+}
+
+/* What one pair of runs cannot rule out. */
+static void write_doubt(const struct diff *diff, struct output *out)
+{
+    const struct function_change *first = diff->functions.items;
+    const double *total = first->of[MEASURE_TOTAL].amount;
+    if (first->is_phase && fabs(log(total[AFTER] / total[BEFORE])) < 2 * diff->options.max_drift) {
+        write_name(out, diff_name(diff, first->name));
+        output_string(out,
+                      " ran in one stretch, so a change in the machine's speed just then would "
+                      "look the same. Record again to confirm it.\n");
+    } else if (fabs(diff->drift) > diff->options.tolerance) {
+        output_string(out, "A busy machine slows some code more than other code. Record again to "
+                           "confirm it.\n");
+    }
+}
+
 static void write_conclusion(const struct diff *diff, struct output *out)
 {
     size_t count = diff->significant_count;
     if (count) {
         output_printf(out, "* %zu of %zu functions changed significantly.\n", count,
                       diff->functions.count);
+        write_doubt(diff, out);
     } else {
         output_string(out, diff->whole.judgement.significant
                                ? "No single function changed significantly.\n"
                                : "No significant change.\n");
+        write_suspect(diff, out);
         write_sensitivity(diff, out);
     }
     if (fabs(diff->drift) > diff->options.tolerance)

@@ -42,6 +42,8 @@ struct change {
 struct function_change {
     uint32_t name;
     struct change of[MEASURE_COUNT];
+    /* It ran in one stretch of the run, not in turns with the rest. */
+    bool is_phase;
 };
 
 struct diff_side {
@@ -56,6 +58,8 @@ struct diff_side {
 struct name_traits {
     /* A process or a thread has this name; a function in the kernel has it. */
     bool lead, kernel;
+    /* What runs under it is the machine's work, not the program's. */
+    bool interrupt;
 };
 
 /* A zeroed one is empty. */

@@ -30,53 +30,69 @@ static size_t passing_mark_length(const char *text)
     return 0;
 }
 
-/* What `other` calls the file of a frame without a symbol, if it has the same build. */
-static const char *file_name_in(const struct profile *other, const struct profile *profile,
-                                uint32_t frame)
+static const char *build_of_unnamed(const struct profile *profile, uint32_t id)
 {
-    const struct function *function =
-        profile_function(profile, profile_frame(profile, frame)->function);
+    const struct function *function = profile_function(profile, id);
     uint32_t build_id = profile_binary(profile, function->binary)->build_id;
-    if (function->kind != FRAME_UNNAMED || !build_id)
+    return function->kind == FRAME_UNNAMED && build_id ? profile_string(profile, build_id) : NULL;
+}
+
+/* Frames without a symbol are "FILE+0xSTART". Each build id gets the FILE that it is first met
+ * with, so that a copy under another name lines up. */
+struct build_names {
+    struct intern_table build_ids;
+    VEC(const char *) first_frames;
+};
+
+static void build_names_deinit(struct build_names *builds)
+{
+    intern_table_deinit(&builds->build_ids);
+    vec_deinit(&builds->first_frames);
+}
+
+/* Appends FILE, if `*text` is such a frame, and steps over its own. */
+static struct error *spell_file(struct build_names *builds, const char *build_id, const char **text,
+                                struct buffer *out)
+{
+    const char *offset = strstr(*text, "+0x");
+    if (!build_id || !offset)
         return NULL;
-    for (uint32_t id = 1; id < intern_count(&other->binaries); id++) {
-        const struct binary *binary = profile_binary(other, id);
-        if (!strcmp(profile_string(other, binary->build_id), profile_string(profile, build_id)))
-            return path_base(profile_string(other, binary->path));
-    }
+    uint32_t id;
+    TRY(intern(&builds->build_ids, build_id, strlen(build_id), &id));
+    if (id == builds->first_frames.count)
+        TRY_ALLOC(vec_push(&builds->first_frames, *text));
+    const char *first = builds->first_frames.items[id];
+    buffer_append(out, first, strstr(first, "+0x") - first);
+    *text = offset;
     return NULL;
 }
 
-static void spell(const struct diff *diff, enum side side, uint32_t name, struct buffer *out)
+static struct error *spell(const struct query *query, uint32_t name, struct build_names *builds,
+                           struct buffer *out)
 {
-    const struct query *query = diff->sides[side].input.query;
     const char *text = frame_name_text(&query->names, name);
-    const char *end = text + intern_size(&query->names.texts, name), *offset = strstr(text, "+0x");
+    const char *end = text + intern_size(&query->names.texts, name);
+    uint32_t function =
+        profile_frame(&query->profile, query->names.first_frame.items[name])->function;
     out->size = 0;
-    if (side == BEFORE && offset) {
-        const char *file = file_name_in(&diff->sides[AFTER].input.query->profile, &query->profile,
-                                        query->names.first_frame.items[name]);
-        if (file) {
-            buffer_append_string(out, file);
-            text = offset;
-        }
-    }
+    TRY(spell_file(builds, build_of_unnamed(&query->profile, function), &text, out));
     while (text < end) {
         size_t skipped = out->size && strchr("._ ", *text) ? passing_mark_length(text) : 0;
         if (!skipped)
             buffer_append_byte(out, *text);
         text += MAX(skipped, 1);
     }
+    return NULL;
 }
 
-static struct error *name_frames(struct diff *diff, enum side side)
+static struct error *name_frames(struct diff *diff, enum side side, struct build_names *builds)
 {
     const struct frame_names *names = &diff->sides[side].input.query->names;
     CLEANUP(buffer_deinit) struct buffer text = {0};
     AUTO_FREE uint32_t *shared_ids = calloc(frame_name_count(names), sizeof(*shared_ids));
     TRY_ALLOC(shared_ids);
     for (uint32_t name = 0; name < frame_name_count(names); name++) {
-        spell(diff, side, name, &text);
+        TRY(spell(diff->sides[side].input.query, name, builds, &text));
         TRY(intern(&diff->names, buffer_string(&text), text.size, &shared_ids[name]));
     }
     VEC_FOREACH (name, &names->of_frame)
@@ -84,13 +100,28 @@ static struct error *name_frames(struct diff *diff, enum side side)
     return buffer_check(&text);
 }
 
+/* The kernel's ways in from an interrupt, on x86-64 and on arm64. */
+static bool is_interrupt_entry(const char *name)
+{
+    static const char *const prefixes[] = {"asm_sysvec_", "asm_common_interrupt", "el0_interrupt",
+                                           "el1_interrupt"};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        if (starts_with(name, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
 static void mark_traits(struct diff *diff, const struct diff_side *side)
 {
     const struct query *query = side->input.query;
     for (uint32_t frame = 0; frame < side->name_of_frame.count; frame++) {
         uint32_t function = profile_frame(&query->profile, frame)->function;
-        diff->traits.items[side->name_of_frame.items[frame]].kernel |=
-            profile_function(&query->profile, function)->kind == FRAME_KERNEL;
+        uint32_t name = side->name_of_frame.items[frame];
+        if (profile_function(&query->profile, function)->kind == FRAME_KERNEL) {
+            diff->traits.items[name].kernel = true;
+            diff->traits.items[name].interrupt = is_interrupt_entry(diff_name(diff, name));
+        }
     }
     VEC_FOREACH (row, &query->aggregate.rows) {
         for (uint32_t id = row->lead; id; id = profile_stack(&query->profile, id).parent) {
@@ -163,8 +194,9 @@ struct error *diff_align_names(struct diff *diff)
 {
     uint32_t none;
     TRY(intern(&diff->names, "", 0, &none));
-    TRY(name_frames(diff, BEFORE));
-    TRY(name_frames(diff, AFTER));
+    CLEANUP(build_names_deinit) struct build_names builds = {0};
+    TRY(name_frames(diff, AFTER, &builds));
+    TRY(name_frames(diff, BEFORE, &builds));
     TRY_ALLOC(vec_extend_to(&diff->traits, intern_count(&diff->names)));
     mark_traits(diff, &diff->sides[BEFORE]);
     mark_traits(diff, &diff->sides[AFTER]);

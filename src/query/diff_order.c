@@ -5,7 +5,10 @@
  * Let u1 be the number of a function's samples whose predecessor in the thread is not in it, and u2
  * the same for the sample before that. A long call adds 1 to u1 and 2 to u2, and has a variance of
  * 1/6, that of two uniform rounding errors. Independent samples add their variance to both. The
- * estimate that is right for either, and so for any mix, is (11 u1 - 5 u2) / 6. */
+ * estimate that is right for either, and so for any mix, is (11 u1 - 5 u2) / 6.
+ *
+ * On a busy machine the intervals are uneven, and a call more often ends in a long one. With
+ * amounts w, that multiplies the variance by mean(w^3) / mean(w)^3. */
 #include "query/diff_order.h"
 
 #include <math.h>
@@ -22,9 +25,9 @@ enum {
 
 struct counts {
     double samples;
-    /* Those whose first and second predecessors are in the function too. */
-    double repeated[LAGS];
-    uint32_t in_stretch[STRETCHES];
+    /* u1 and u2. A sample that stands for several intervals counts once. */
+    double starts[LAGS];
+    float in_stretch[STRETCHES];
     /* The last walk over a stack that met it, and the last one that did over a new sample's. */
     uint64_t walk, sample_walk;
 };
@@ -39,7 +42,11 @@ struct order_reader {
     struct counts (*counts)[MEASURE_COUNT];
     /* By thread. */
     struct recent *recent;
-    uint64_t walk, taken;
+    uint64_t walk;
+    /* The intervals that the current sample stands for, and all before it. */
+    double count, taken;
+    /* Of the amounts, and of their cubes. */
+    double sum, sum_of_cubes;
     size_t stretch;
     bool unordered;
 };
@@ -52,11 +59,13 @@ static void count_once(const struct order_reader *reader, struct counts *counts,
         return;
     counts->walk = walk;
     if (!lag) {
-        counts->samples++;
-        counts->in_stretch[reader->stretch]++;
+        counts->samples += reader->count;
+        counts->in_stretch[reader->stretch] += (float)reader->count;
         counts->sample_walk = walk;
+        for (size_t i = 0; i < LAGS; i++)
+            counts->starts[i]++;
     } else if (counts->sample_walk == walk - lag) {
-        counts->repeated[lag - 1]++;
+        counts->starts[lag - 1]--;
     }
 }
 
@@ -72,20 +81,31 @@ static void count_stack(struct order_reader *reader, uint32_t leaf, int lag)
     }
 }
 
+static double amount_of(const struct sample *sample, uint32_t type)
+{
+    double amount = 0;
+    for (uint32_t i = 0; i < sample->value_count; i++)
+        amount += sample->values[i].type == type ? sample->values[i].amount : 0;
+    return amount;
+}
+
 static struct error *take(struct sample_sink *sink, const struct sample *sample)
 {
     struct order_reader *reader = (struct order_reader *)sink;
-    double count = 0;
-    for (uint32_t i = 0; i < sample->value_count; i++)
-        count += sample->values[i].type == reader->side->count_type ? sample->values[i].amount : 0;
-    if (count != 0 && (count != 1 || sample->time_ns == SAMPLE_NO_TIME))
+    double count = amount_of(sample, reader->side->count_type);
+    double amount = amount_of(sample, reader->side->input.type);
+    if (count != 0 && (count < 1 || amount < 0 || sample->time_ns == SAMPLE_NO_TIME))
         reader->unordered = true;
     if (count == 0 || reader->unordered)
         return NULL;
 
     struct recent *recent = &reader->recent[sample->thread];
     reader->stretch =
-        (size_t)fmin(STRETCHES - 1, STRETCHES * (double)reader->taken++ / reader->side->samples);
+        (size_t)fmax(0, fmin(STRETCHES - 1, STRETCHES * reader->taken / reader->side->samples));
+    reader->count = count;
+    reader->taken += count;
+    reader->sum += amount;
+    reader->sum_of_cubes += amount * amount * amount;
     count_stack(reader, sample->stack, 0);
     for (int lag = 1; lag <= LAGS; lag++)
         count_stack(reader, recent->stacks[lag - 1], lag);
@@ -118,12 +138,13 @@ struct error *diff_add_dispersion(const struct diff *diff, enum side side, struc
     struct order_reader reader = {{take}, &diff->sides[side], (void *)counts, recent};
     TRY(sample_log_replay(&query->samples, &reader.sink));
 
-    *ret_known = reader.walk && !reader.unordered;
+    *ret_known = reader.sum > 0 && !reader.unordered;
     double all = diff->sides[side].samples, stall = STALL_SHARE * all;
+    double unevenness = reader.sum_of_cubes * all * all / pow(reader.sum, 3);
     for (size_t i = 0; i < name_count * MEASURE_COUNT && *ret_known; i++) {
         double samples = counts[i].samples, independent = samples * (1 - samples / all);
-        double u1 = samples - counts[i].repeated[0], u2 = samples - counts[i].repeated[1];
-        ret[i].actual += fmin(independent, (11 * u1 - 5 * u2) / 6 + stall * stall);
+        double ordered = (11 * counts[i].starts[0] - 5 * counts[i].starts[1]) / 6;
+        ret[i].actual += fmin(independent, unevenness * ordered + stall * stall);
         ret[i].independent += independent;
         ret[i].isolation = fmax(ret[i].isolation, isolation_of(&counts[i], all));
     }

@@ -11,6 +11,6 @@ struct dispersion {
 };
 
 /* Adds one side to `ret`, at [name * MEASURE_COUNT + measure]. `ret_known` is false,
- * and nothing is added, unless the side has kept single samples that each have a time. */
+ * and nothing is added, unless the side has kept samples that each have a time. */
 MUST_USE struct error *diff_add_dispersion(const struct diff *diff, enum side side,
                                            struct dispersion *ret, bool *ret_known);

@@ -4,6 +4,7 @@ core_sources += files(
   'call_tree.c',
   'census.c',
   'diff.c',
+  'diff_judge.c',
   'diff_names.c',
   'diff_order.c',
   'filter.c',

@@ -5,7 +5,9 @@
 /* The tolerance counts as this many standard deviations. */
 #define TOLERANCE_DEVIATIONS 2.5
 /* A part that is nearly all of its reference still has this much of the tolerance. */
-#define LEAST_TOLERANCE 0.2
+#define LEAST_TOLERANCE 0.03
+/* A rest that moved by less than this part of the tolerance stood still. */
+#define STILL 0.4
 
 /* The deviation that a normal variable exceeds, on either side, with chance `risk`
  * (Abramowitz and Stegun, formula 26.2.23). */
@@ -66,6 +68,24 @@ static struct judgement test(const struct noise_model *model, const struct evide
     };
 }
 
+/* The speed of the reference without the part. Not finite if nothing is left. */
+static double drift_of_rest(const struct evidence *evidence)
+{
+    return log((evidence->reference[AFTER] - evidence->shared[AFTER]) /
+               (evidence->reference[BEFORE] - evidence->shared[BEFORE]));
+}
+
+/* A machine that was slower in one run was not so all the time. The more the rest has drifted, the
+ * less it says of the time in which only this part ran. */
+static double tolerance_for(const struct noise_model *model, const struct evidence *evidence)
+{
+    double drift = fabs(drift_of_rest(evidence));
+    if (!(drift <= model->max_drift))
+        drift = fabs(log(evidence->reference[AFTER] / evidence->reference[BEFORE]));
+    double unseen = evidence->isolation ? evidence->isolation * fmin(drift, model->max_drift) : 0;
+    return hypot(model->tolerance, fmax(unseen, evidence->unevenness));
+}
+
 /* Against the most favourable speed that the machine may have had. */
 static struct judgement test_alone(const struct noise_model *model, const struct evidence *evidence)
 {
@@ -74,19 +94,9 @@ static struct judgement test_alone(const struct noise_model *model, const struct
     if (!isfinite(drift))
         return (struct judgement){.detectable = INFINITY};
     struct judgement judgement =
-        test(model, evidence, (struct hypothesis){drift, 1, model->tolerance});
+        test(model, evidence, (struct hypothesis){drift, 1, tolerance_for(model, evidence)});
     judgement.detectable += model->max_drift;
     return judgement;
-}
-
-/* A machine that was slower in one run was not evenly so. The more the rest has drifted, the less
- * it says of the time in which only this part ran. */
-static double tolerance_for(const struct noise_model *model, const struct evidence *evidence)
-{
-    double rest[2] = {evidence->reference[BEFORE] - evidence->shared[BEFORE],
-                      evidence->reference[AFTER] - evidence->shared[AFTER]};
-    const double *witness = noise_is_steady(model, rest) ? rest : evidence->reference;
-    return hypot(model->tolerance, evidence->isolation * log(witness[AFTER] / witness[BEFORE]));
 }
 
 /* Against the speed that the reference had. */
@@ -111,6 +121,30 @@ static struct judgement test_against_reference(const struct noise_model *model,
     return judgement;
 }
 
+/* Most of the error of the last test is in its estimate of the machine's speed. A rest that stood
+ * still would be a coincidence on a machine that did not, so then the speed is taken as known. */
+static struct judgement test_on_still_machine(const struct noise_model *model,
+                                              const struct evidence *evidence)
+{
+    double drift = drift_of_rest(evidence);
+    double overlap = evidence->shared[BEFORE] / evidence->reference[BEFORE];
+    if (!(fabs(drift) < STILL * model->tolerance) || overlap > 0.5 || isinf(model->max_drift))
+        return (struct judgement){.detectable = INFINITY};
+    /* Samples in order measure the whole exactly, which leaves less to chance. */
+    double share = evidence->amount[BEFORE] / (evidence->reference[BEFORE] -
+                                               evidence->shared[BEFORE] + evidence->amount[BEFORE]);
+    double variance = evidence->dispersion < 1 ? 1 - share : 1;
+    return test(model, evidence, (struct hypothesis){drift, variance, model->tolerance});
+}
+
+/* `candidate` stands, unless only `other` is significant. */
+static struct judgement prefer(struct judgement candidate, struct judgement other)
+{
+    struct judgement chosen = other.significant && !candidate.significant ? other : candidate;
+    chosen.detectable = fmin(candidate.detectable, other.detectable);
+    return chosen;
+}
+
 bool noise_is_steady(const struct noise_model *model, const double reference[2])
 {
     return reference[BEFORE] > 0 && reference[AFTER] > 0 &&
@@ -127,10 +161,8 @@ struct judgement noise_judge(const struct noise_model *model, const struct evide
 
     struct judgement judgement = test_alone(model, evidence);
     if (noise_is_steady(model, evidence->reference)) {
-        struct judgement relative = test_against_reference(model, evidence);
-        relative.detectable = fmin(relative.detectable, judgement.detectable);
-        if (relative.significant || !judgement.significant)
-            judgement = relative;
+        judgement = prefer(test_on_still_machine(model, evidence), judgement);
+        judgement = prefer(test_against_reference(model, evidence), judgement);
     }
     judgement.detectable = expm1(judgement.detectable);
     return judgement;

@@ -30,6 +30,8 @@ struct evidence {
     double dispersion;
     /* From 0 if it takes turns with the rest throughout, to 1 if it is a phase of its own. */
     double isolation;
+    /* How far it may stray, beyond the tolerance, because a busy machine slows code unevenly. */
+    double unevenness;
     /* The chance of a false alarm that this test may take. */
     double risk;
 };
