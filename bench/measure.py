@@ -56,6 +56,7 @@ def regex_compile(context: Context) -> list[str | Path]:
     source = context.scratch / "regex.cpp"
     source.write_text(
         "#include <regex>\n"
-        'bool matches(const std::string &s) { return std::regex_search(s, std::regex("a+(b|c)*")); }\n'
+        "bool matches(const std::string &s)\n"
+        '{ return std::regex_search(s, std::regex("a+(b|c)*")); }\n'
     )
     return ["g++", "-O2", "-c", source, "-o", context.scratch / "regex.o"]

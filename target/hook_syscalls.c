@@ -1,4 +1,4 @@
-/* Watches for the bare system calls by which a program could turn our signal or our own system
+/* Watches for the calls by which a program could turn our signal, our memory or our own system
  * calls against itself. */
 #include <linux/seccomp.h>
 #include <stdarg.h>
@@ -10,13 +10,9 @@
 /* A filter may kill the process for a system call of ours, so we make no more. */
 static void before_seccomp(bool strict, long filter)
 {
-    uint32_t pid = library_caller();
     /* libseccomp probes the kernel with calls that have no filter. */
-    if (!pid || (!strict && !filter))
-        return;
-    sampler_pause(pid);
-    report_process(RECORD_OBSTACLE, pid, (struct process_record){.obstacle = OBSTACLE_CONFINED});
-    library.stopped = true;
+    if (strict || filter)
+        library_withdraw(OBSTACLE_CONFINED);
 }
 
 static void before_prctl(long option, long second, long third)
@@ -36,6 +32,27 @@ EXPORT int prctl(int option, ...)
     va_end(list);
     before_prctl(option, (int)a, b);
     return NEXT(prctl)(option, a, b, c, d);
+}
+
+/* Its children would be out of our reach, and unreported. */
+EXPORT int unshare(int flags)
+{
+    int result = NEXT(unshare)(flags);
+    if (!result && (flags & CLONE_NEWPID))
+        library_withdraw(OBSTACLE_CONFINED);
+    return result;
+}
+
+/* The lanes alone are more than an ordinary user may lock. */
+EXPORT int mlockall(int flags)
+{
+    int errno_before = errno, result = NEXT(mlockall)(flags);
+    if (!result || errno != ENOMEM || !library.channel)
+        return result;
+    library_withdraw(OBSTACLE_MEMORY);
+    records_unmap_lanes();
+    errno = errno_before;
+    return NEXT(mlockall)(flags);
 }
 
 __attribute__((noinline)) static long mask_other_signals(long how, const uint64_t *set, long old)

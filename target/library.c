@@ -41,12 +41,29 @@ static struct channel *map_channel(void)
     return NULL;
 }
 
+uint64_t inode_of(const char *path)
+{
+    struct stat status = {0};
+    raw_syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0);
+    return status.st_ino;
+}
+
 uint32_t library_caller(void)
 {
     if (!library_active())
         return 0;
     uint32_t pid = raw_syscall(SYS_getpid);
     return pid == library.pid || raw_syscall(SYS_getppid) == library.pid ? pid : 0;
+}
+
+void library_withdraw(enum obstacle obstacle)
+{
+    uint32_t pid = library_caller();
+    if (!pid)
+        return;
+    sampler_pause(pid);
+    report_process(RECORD_OBSTACLE, pid, (struct process_record){.obstacle = obstacle});
+    library.stopped = true;
 }
 
 static _Thread_local bool forking_as_ourselves;
@@ -59,6 +76,7 @@ static void before_fork(void)
 static void in_forked_child(void)
 {
     sampler_forget_timer();
+    records_forget_writers();
     /* The first process of a PID namespace has no parent that it can see. */
     if (!forking_as_ourselves || !raw_syscall(SYS_getppid)) {
         library.stopped = true;
@@ -97,6 +115,10 @@ void library_start(void)
     replaced_vfork = next_replacement_of_vfork();
     if (!environment_remove(environ, &library.paths) || !(library.channel = map_channel()))
         return;
+    if (inode_of(PID_NAMESPACE_PATH) != library.channel->pid_namespace) {
+        library.stopped = true;
+        return;
+    }
     library.pid = raw_syscall(SYS_getpid);
     library.uid = raw_syscall(SYS_geteuid);
     library.gid = raw_syscall(SYS_getegid);

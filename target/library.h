@@ -42,6 +42,12 @@ static inline bool library_active(void)
  * or after a bare clone(), which may have entered another PID namespace. */
 uint32_t library_caller(void);
 
+/* Stops sampling this process for good, and tells the recorder why. */
+void library_withdraw(enum obstacle obstacle);
+
+/* 0 if there is no such file. */
+uint64_t inode_of(const char *path);
+
 static inline int64_t read_clock(clockid_t clock)
 {
     struct timespec now = {0};

@@ -7,17 +7,19 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
 
-#define FOR_EACH_NEXT(X)                                                                           \
-    X(_exit)                                                                                       \
-    X(clock_gettime) X(gettimeofday) X(dlclose) X(execve) X(execvpe) X(fexecve) X(popen)           \
-        X(posix_spawn) X(posix_spawnp) X(prctl) X(pthread_cancel) X(pthread_create) X(sigaltstack) \
-            X(syscall) X(system) X(thrd_create) X(wait4)
+// clang-format off
+#define FOR_EACH_NEXT(X) \
+    X(_exit) X(clock_gettime) X(dlclose) X(execve) X(execvpe) X(fexecve) X(gettimeofday) \
+    X(mlockall) X(popen) X(posix_spawn) X(posix_spawnp) X(prctl) X(pthread_cancel) \
+    X(pthread_create) X(sigaltstack) X(syscall) X(system) X(thrd_create) X(unshare) X(wait4)
+// clang-format on
 
 struct next {
 #define DECLARE_NEXT(name) __typeof__(name) *(name);

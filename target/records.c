@@ -1,5 +1,8 @@
 #include "records.h"
 
+/* Threads of this process that may be touching a lane. */
+static atomic_uint writers;
+
 static size_t padded(size_t size)
 {
     return (size + 7) & ~(size_t)7;
@@ -9,7 +12,8 @@ bool record_reserve(enum record_kind kind, uint32_t pid, uint32_t tid, size_t si
                     struct reservation *ret)
 {
     struct channel *channel = library.channel;
-    for (uint32_t tried = 0; tried < library.lane_count; tried++) {
+    writers++;
+    for (uint32_t tried = 0; tried < library.lane_count && !library.stopped; tried++) {
         uint32_t lane = (tid + tried) % library.lane_count;
         uint64_t state = atomic_load_explicit(&channel->lanes[lane].state, memory_order_relaxed);
         uint32_t offset = lane_committed(state);
@@ -22,6 +26,7 @@ bool record_reserve(enum record_kind kind, uint32_t pid, uint32_t tid, size_t si
         *ret->header = (struct record_header){0, kind, pid, tid, read_clock(CLOCK_MONOTONIC)};
         return true;
     }
+    writers--;
     return false;
 }
 
@@ -30,6 +35,23 @@ void record_commit(const struct reservation *reservation, size_t size)
     reservation->header->size = padded(size);
     atomic_store_explicit(&library.channel->lanes[reservation->lane].state,
                           lane_state(0, reservation->offset + padded(size)), memory_order_release);
+    writers--;
+}
+
+void records_forget_writers(void)
+{
+    writers = 0;
+}
+
+void records_unmap_lanes(void)
+{
+    static atomic_flag unmapped;
+    if (!library.stopped || atomic_flag_test_and_set(&unmapped))
+        return;
+    for (int tries = 0; writers && tries < 1000; tries++)
+        raw_syscall(SYS_nanosleep, (&(struct timespec){0, 100000}), NULL);
+    if (!writers)
+        raw_syscall(SYS_munmap, library.channel->data, (size_t)library.lane_count * LANE_BYTES);
 }
 
 void report_process(enum record_kind kind, uint32_t pid, struct process_record record)

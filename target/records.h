@@ -18,6 +18,11 @@ bool record_reserve(enum record_kind kind, uint32_t pid, uint32_t tid, size_t si
 /* `size` is at most what was reserved; 0 withdraws the record. */
 void record_commit(const struct reservation *reservation, size_t size);
 
+/* Gives their address space back, once the library has stopped. */
+void records_unmap_lanes(void);
+/* In a forked child, which has none of the other threads. */
+void records_forget_writers(void);
+
 void report_process(enum record_kind kind, uint32_t pid, struct process_record record);
 
 /* Tells how much CPU time the calling process has used so far. */

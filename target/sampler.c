@@ -26,12 +26,17 @@ struct sampler {
     /* The thread's CPU clock at the last sample, and its ticks in user code. */
     int64_t last_cpu_ns, last_user_ns;
     unsigned *clock_reads;
-    bool in_step;
+    bool has_sampled, in_step;
     struct stack_bounds bounds;
 };
 
 /* A child of vfork() borrows the memory of the thread that waits for it. */
 static _Thread_local struct sampler own, vforked;
+
+/* CPU time that ended threads used after their last sample. A tick finds a short thread only now
+ * and then, so each thread's first sample also stands for those that were missed: it is made up to
+ * a whole interval from here. */
+static _Atomic int64_t leftover_ns;
 
 static struct kernel_sigaction program_action;
 static bool has_handler;
@@ -61,6 +66,14 @@ static uint32_t describe_tick(struct sampler *sampler, const ucontext_t *context
     return flags;
 }
 
+static int64_t take_leftover(int64_t wanted_ns)
+{
+    int64_t had_ns = leftover_ns, taken_ns = had_ns < wanted_ns ? had_ns : wanted_ns;
+    return taken_ns > 0 && atomic_compare_exchange_strong(&leftover_ns, &had_ns, had_ns - taken_ns)
+               ? taken_ns
+               : 0;
+}
+
 static void take_sample(struct sampler *sampler, const ucontext_t *context)
 {
     int64_t now_ns = read_clock(CLOCK_THREAD_CPUTIME_ID), cpu_ns = now_ns - sampler->last_cpu_ns;
@@ -68,8 +81,11 @@ static void take_sample(struct sampler *sampler, const ucontext_t *context)
     /* The signal was held back; the time since was not spent here, and stays unsampled. */
     if (cpu_ns > library.interval_ns && context_follows_unmasking(context))
         cpu_ns = library.interval_ns;
-    if (sampler->pid == library.pid)
+    if (sampler->pid == library.pid) {
+        cpu_ns += sampler->has_sampled ? 0 : take_leftover(library.interval_ns - cpu_ns);
         modules_report_changes(sampler->tid);
+    }
+    sampler->has_sampled = true;
 
     struct stack_plan plan = stack_plan(context, sampler->bounds);
     struct reservation reservation;
@@ -183,8 +199,11 @@ static void on_thread_exit(void *value)
     }
     if (library.stopped)
         return;
-    if (own.self)
+    if (own.self) {
         raw_syscall(SYS_timer_delete, own.timer);
+        int64_t tail_ns = read_clock(CLOCK_THREAD_CPUTIME_ID) - own.last_cpu_ns;
+        leftover_ns += tail_ns < library.interval_ns ? tail_ns : library.interval_ns;
+    }
     own.self = NULL;
     signal_stack_remove();
 }
@@ -218,6 +237,7 @@ void sampler_start_process(void)
 void sampler_forget_timer(void)
 {
     own.self = vforked.self = NULL;
+    leftover_ns = 0;
 }
 
 void sampler_start_in_child(void)

@@ -1,8 +1,6 @@
 #include "successor.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "records.h"
@@ -34,12 +32,10 @@ static enum obstacle search_path(const char *file)
 /* If it could not, the loader would complain on the program's standard error. */
 static bool can_open_library(void)
 {
-    struct stat status = {0};
     return !library.losing_privileges && raw_syscall(SYS_geteuid) == library.uid &&
            raw_syscall(SYS_getegid) == library.gid &&
-           !raw_syscall(SYS_newfstatat, AT_FDCWD, library.paths.library, &status, 0) &&
-           status.st_dev == library.channel->library_device &&
-           status.st_ino == library.channel->library_inode;
+           inode_of(library.paths.channel) == library.channel->own_inode &&
+           inode_of(library.paths.library) == library.channel->library_inode;
 }
 
 struct successor successor_inspect(const char *file, bool search, char *const *environment)

@@ -105,5 +105,7 @@ static inline const char *cursor_string(struct cursor *cursor)
         cursor_fail(cursor);
         return "";
     }
-    return cursor_bytes(cursor, nul + 1 - cursor->at);
+    const char *text = (const char *)cursor->at;
+    cursor->at = nul + 1;
+    return text;
 }

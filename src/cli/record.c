@@ -8,6 +8,7 @@
 #include "cli/record_summary.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
+#include "record/launch.h"
 #include "record/recorder.h"
 
 enum {
@@ -16,7 +17,7 @@ enum {
 
 struct settings {
     struct recorder_options recorder;
-    string_list pids;
+    string_list pids, events;
     bool no_report;
 };
 
@@ -36,7 +37,7 @@ static const struct option_spec option_specs[] = {
      "tick."},
     {"engine", 0, OPTION_STRING, FIELD(recorder.engine), "NAME",
      "auto (the default), timer or perf. 'stackheat doctor' tells which can run here."},
-    {"event", 'e', OPTION_STRING, FIELD(recorder.event), "EVENT",
+    {"event", 'e', OPTION_LIST, FIELD(events), "EVENT",
      "Sample on a perf event instead of CPU time: page-faults, context-switches, cycles, "
      "instructions, cache-misses, a raw rNNNN, a tracepoint SYSTEM:NAME."},
     {"count", 'c', OPTION_COUNT, FIELD(recorder.period), "PERIOD",
@@ -93,6 +94,8 @@ struct run {
     struct recorder_state state;
     /* A request to end has been passed on to the command. */
     bool asked_to_end;
+    /* Ctrl-C has been typed. */
+    bool interrupted;
     /* The signal on which we leave while the command runs on, or 0. */
     int left_on;
 };
@@ -102,9 +105,14 @@ struct run {
 static bool relay(struct run *run, struct received_signal received)
 {
     pid_t command = (pid_t)run->state.command_pid;
-    bool ends = received.number && received.number != SIGUSR1 && received.number != SIGUSR2;
+    bool ends = signal_asks_to_end(received.number);
     if (!received.number || !command)
         return ends;
+    if (received.number == SIGCHLD) {
+        signals_follow_suspension(command);
+        return false;
+    }
+    run->interrupted |= received.number == SIGINT && received.from_terminal;
     if (received.reached_group && getpgid(command) == getpgrp())
         return false;
     kill(command, received.number);
@@ -145,7 +153,9 @@ static struct error *record(struct run *run, struct recorder *recorder)
 
     for (bool done = false, hurry = false; !done;) {
         const char *busy_with;
-        hurry |= signals_wait(&run->signals, -1, 0).number != 0;
+        struct received_signal received = signals_wait(&run->signals, -1, 0);
+        hurry |= signal_asks_to_end(received.number);
+        relay(run, received);
         TRY(recorder_finish(recorder, hurry, &done, &busy_with));
         if (!done)
             terminal_progress("reading names%s%s", busy_with ? " from " : "",
@@ -189,6 +199,9 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
     CLEANUP(vec_deinit) id_list pids = {0};
     TRY(parse_pids(&settings->pids, &pids));
     struct recorder_options *options = &settings->recorder;
+    if (settings->events.count > 1)
+        return error_usage("-e takes one event");
+    options->event = settings->events.count ? settings->events.items[0] : NULL;
     options->pids = pids;
     options->command = operands->count ? (char *const *)operands->items : NULL;
     options->path = options->path ? options->path : "profile.heat";
@@ -208,6 +221,9 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
     }
     wait_for_command(&run);
     signals_deinit(&run.signals);
+    /* A shell breaks off its script at Ctrl-C only if its child has died of it. $? is the same. */
+    if (!failed && run.interrupted && run.state.exit_status == 128 + SIGINT)
+        signals_die_of(SIGINT);
 
     bool ended_by_us =
         run.state.phase == RECORDER_TIME_UP && run.state.exit_status == 128 + SIGTERM;

@@ -7,6 +7,11 @@
 /* Whether a call ends at `address`. `ret_target` is its target, or 0 for an indirect call. */
 bool code_follows_call(const struct elf_image *image, uint64_t address, uint64_t *ret_target);
 
+bool code_follows_syscall(const struct elf_image *image, uint64_t address);
+
+/* Whether `address` is plainly where a function begins or returns, with no symbol to tell. */
+bool code_is_frameless(const struct elf_image *image, uint64_t address);
+
 /* Whether the function at `start` is only a jump, and where to. */
 bool code_is_jump(const struct elf_image *image, uint64_t start, uint64_t *ret_target);
 

@@ -7,6 +7,7 @@
 #define PUSH_RBP "\x55"
 #define MOV_RSP_TO_RBP "\x48\x89\xe5"
 #define MOV_RBX_TO_RSP "\x48\x89\xdc"
+#define SYSCALL "\x0f\x05"
 #define RET "\xc3"
 #define CALL_REL32 "\xe8"
 #define JMP_REL32 "\xe9"
@@ -67,6 +68,20 @@ bool code_follows_call(const struct elf_image *image, uint64_t address, uint64_t
             return true;
     }
     return *ret_target;
+}
+
+bool code_follows_syscall(const struct elf_image *image, uint64_t address)
+{
+    struct code code = code_at(image, address - 2);
+    return SKIP(&code, SYSCALL);
+}
+
+bool code_is_frameless(const struct elf_image *image, uint64_t address)
+{
+    const struct section *section = elf_section_at(image, address);
+    struct code here = code_at(image, address), before = code_at(image, address - 4);
+    return (section && section->header.sh_addr == address) || SKIP(&here, ENDBR64) ||
+           SKIP(&here, RET) || SKIP(&before, ENDBR64);
 }
 
 bool code_is_jump(const struct elf_image *image, uint64_t start, uint64_t *ret_target)

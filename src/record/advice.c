@@ -18,7 +18,8 @@ const char *obstacle_text(enum obstacle obstacle)
         [OBSTACLE_PRIVILEGED] = "gains privileges",
         [OBSTACLE_UNREADABLE] = "cannot be read",
         [OBSTACLE_CONFINED] = "runs in a sandbox or as another user",
-        [OBSTACLE_NO_TIMER] = "was refused a timer ('ulimit -i')",
+        [OBSTACLE_MEMORY] = "is short of address space ('ulimit -v' or mlockall)",
+        [OBSTACLE_NO_TIMER] = "has reached 'ulimit -i', the limit on timers",
     };
     return texts[obstacle] ? texts[obstacle] : "cannot be sampled";
 }
@@ -34,9 +35,10 @@ static struct error *warn_of_obstacles(const struct collector *collector,
         *ret_any = true;
         char others[48] = "";
         if (tally->count > 1)
-            snprintf(others, sizeof(others), " (%u such processes)", tally->count);
+            snprintf(others, sizeof(others), " (%u such cases)", tally->count);
         const char *remedy =
-            obstacle == OBSTACLE_PRIVILEGED || (settings->perf_adopts && !settings->perf.kernel)
+            obstacle == OBSTACLE_NO_TIMER ? "Raise it"
+            : obstacle == OBSTACLE_PRIVILEGED || (settings->perf_adopts && !settings->perf.kernel)
                 ? "Run with sudo to sample it"
             : settings->perf.refusal ? perf_refusal_remedy(settings->perf.refusal)
                                      : "Use --engine perf to sample it";
@@ -52,18 +54,18 @@ static struct error *warn_of_truncation(const struct collector *collector)
     double all = (double)collector->samples, cut = (double)collector->ends[CHAIN_OUT_OF_STACK];
     double stuck = (double)(collector->ends[CHAIN_NO_RULE] + collector->ends[CHAIN_UNMAPPED]);
     if (cut > all * NOTABLE_TRUNCATED_SHARE && collector->cut_at_bytes)
-        TRY(scribe_warn(
-            scribe,
-            "%.1f%% of stacks are [truncated]: they go on beyond the %u KiB that were copied%s",
-            100 * cut / all, (collector->cut_at_bytes + 1023) / 1024,
-            collector->cut_at_bytes < MAX_STACK_BYTES
-                ? ", or on another stack. --engine timer copies 2 MiB, signal stacks too"
-                : ""));
+        TRY(scribe_warn(scribe,
+                        "%.1f%% of stacks are [truncated]: their callers lie outside the %u KiB "
+                        "that are copied%s",
+                        100 * cut / all, (collector->cut_at_bytes + 1023) / 1024,
+                        collector->cut_at_bytes < MAX_STACK_BYTES
+                            ? ". --engine timer copies 2 MiB, red zones and signal stacks too"
+                            : ""));
     if (stuck > all * NOTABLE_TRUNCATED_SHARE)
-        TRY(scribe_warn(
-            scribe,
-            "%.1f%% of stacks are [truncated]: they reach code that has no unwind information",
-            100 * stuck / all));
+        TRY(scribe_warn(scribe,
+                        "%.1f%% of stacks are [truncated]: they reach code that has no usable "
+                        "unwind information",
+                        100 * stuck / all));
     return NULL;
 }
 
@@ -80,11 +82,11 @@ static struct error *warn_of_unsampled(const struct ledger *ledger, const struct
             "%.0f%% of CPU time is [unsampled]: this user may not sample the kernel. "
             "Run with sudo to see that time",
             100 * share);
-    return scribe_warn(
-        ledger->scribe,
-        "%.0f%% of CPU time is [unsampled]: the start and end of short processes and "
-        "threads, or code that the sampler could not interrupt",
-        100 * share);
+    return scribe_warn(ledger->scribe,
+                       "%.0f%% of CPU time is [unsampled]: it fell to processes or threads that "
+                       "ended before their next sample, or that the sampler could not reach%s",
+                       100 * share,
+                       engine->kind == &perf_engine ? ". Raise -F, or try --engine timer" : "");
 }
 
 struct error *advice_give(const struct collector *collector, const struct engine *engine,

@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 
 static int check_program(const char *path)
 {
@@ -65,6 +68,11 @@ static _Noreturn void run_child(int socket, const char *path, char *const *argum
 struct error *launch_fork(const char *path, char *const *arguments, char *const *environment,
                           struct launch *ret)
 {
+    /* Orphans then come to us, with what they have used. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    siginfo_t any;
+    if (!waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT))
+        TRY(proc_list_children(getpid(), &ret->strangers));
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return error_errno(errno, "cannot create a socket");
@@ -77,7 +85,9 @@ struct error *launch_fork(const char *path, char *const *arguments, char *const 
         close(ours);
         run_child(theirs, path, arguments, environment);
     }
-    *ret = (struct launch){pid, steal_fd(&ours), path};
+    ret->pid = pid;
+    ret->socket = steal_fd(&ours);
+    ret->path = path;
     return NULL;
 }
 
@@ -93,8 +103,56 @@ struct error *launch_exec(struct launch *launch)
                             : error_errno(errnum, "cannot run %s", launch->path);
 }
 
+int shell_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static bool is_stranger(const struct launch *launch, uint32_t pid)
+{
+    VEC_FOREACH (stranger, &launch->strangers) {
+        if (*stranger == pid)
+            return true;
+    }
+    return false;
+}
+
+static bool has_own_child(const struct launch *launch)
+{
+    CLEANUP(vec_deinit) id_list children = {0};
+    error_free(proc_list_children(getpid(), &children));
+    VEC_FOREACH (child, &children) {
+        siginfo_t info;
+        if (!is_stranger(launch, *child) &&
+            !waitid(P_PID, *child, &info, WEXITED | WNOHANG | WNOWAIT))
+            return true;
+    }
+    return false;
+}
+
+bool launch_reap(struct launch *launch, struct ended_child *ret, bool *ret_any_left)
+{
+    struct rusage usage;
+    int status;
+    pid_t pid;
+    do
+        pid = wait4(-1, &status, WNOHANG, &usage);
+    while (pid > 0 && is_stranger(launch, pid));
+    if (pid <= 0) {
+        *ret_any_left = !pid && (launch->pid || !launch->strangers.count || has_own_child(launch));
+        return false;
+    }
+    if ((uint32_t)pid == launch->pid)
+        launch->pid = 0;
+    *ret = (struct ended_child){pid, shell_status(status),
+                                (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND +
+                                    (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US};
+    return true;
+}
+
 void launch_deinit(struct launch *launch)
 {
+    vec_deinit(&launch->strangers);
     if (!launch->pid || launch->socket < 0)
         return;
     shutdown(launch->socket, SHUT_RDWR);

@@ -41,6 +41,27 @@ struct error *ledger_add_unsampled(struct ledger *ledger, struct tracked_process
                       &taken);
 }
 
+/* In a virtual machine perf also counts time that the host has taken away, and the clock does not.
+ */
+static int64_t counted_by_perf(const struct ledger *ledger, const struct account *account,
+                               int64_t time_ns)
+{
+    if (!ledger->measures_cpu || !account->clock)
+        return account->ended_threads;
+    return MIN(account->ended_threads, account->clock + time_ns - ledger->looked_ns);
+}
+
+/* What the clocks of ended processes last showed must be charged before an ancestor's total is. */
+static struct error *settle_ended(struct ledger *ledger, int64_t time_ns)
+{
+    VEC_FOREACH (process, &ledger->tracker->processes) {
+        int64_t deficit = (*process)->account.clock - (*process)->account.own;
+        if (deficit > 0 && !process_exists((*process)->program.pid))
+            TRY(ledger_add_unsampled(ledger, *process, time_ns, deficit));
+    }
+    return NULL;
+}
+
 struct error *ledger_apply(struct ledger *ledger, struct tracked_process *process,
                            const struct event *event)
 {
@@ -55,10 +76,12 @@ struct error *ledger_apply(struct ledger *ledger, struct tracked_process *proces
     case EVENT_THREAD_USED:
         account->ended_threads += event->amount;
         return ledger_add_unsampled(ledger, process, time_ns,
-                                    account->ended_threads - account->own);
+                                    counted_by_perf(ledger, account, time_ns) - account->own);
     case EVENT_REAPED:
         if (!ledger->measures_cpu)
             return NULL;
+        if (tracker_has_children(process))
+            TRY(settle_ended(ledger, time_ns));
         TRY(ledger_add_unsampled(ledger, process, time_ns, event->amount - account->tree));
         tracker_forget(ledger->tracker, process);
         return NULL;
@@ -83,6 +106,7 @@ static int64_t lasting_deficit(const struct ledger *ledger, struct tracked_proce
 
 struct error *ledger_look(struct ledger *ledger, int64_t time_ns, bool final)
 {
+    ledger->looked_ns = time_ns;
     for (size_t i = ledger->tracker->processes.count; i-- > 0;) {
         struct tracked_process *process = ledger->tracker->processes.items[i];
         struct account *account = &process->account;

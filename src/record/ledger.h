@@ -18,6 +18,7 @@ struct ledger {
     int64_t interval_ns;
 
     int64_t sampled, unsampled;
+    int64_t looked_ns;
     /* The CPU time of the processes that have been looked at, to tell whether any is busy. */
     int64_t cpu_seen_ns;
 };

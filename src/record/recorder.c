@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -35,16 +33,11 @@ struct recorder {
     struct recording_file file;
     struct scribe *scribe;
     struct collector collector;
-    int64_t start_ns, drained_ns, looked_ns;
+    int64_t start_ns, drained_ns;
     uint64_t lost_samples;
     /* When the processes were last seen busy, and the ledger's figure then. */
     int64_t busy_ns, busy_cpu_ns;
 };
-
-int shell_status(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
 
 static struct error *blame_command(struct recorder *recorder, struct error *error)
 {
@@ -75,8 +68,6 @@ static struct error *fork_command(struct recorder *recorder)
     AUTO_FREE char **environment = NULL;
     if (engine->kind->environment && program_gets_library(recorder->obstacle, false))
         TRY(engine->kind->environment(engine, &environment));
-    /* Orphans then come to us, with what they have used. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
     TRY(launch_fork(recorder->program, recorder->options->command,
                     environment ? environment : environ, &recorder->launch));
     TRY_ALLOC(vec_push(&recorder->roots, recorder->launch.pid));
@@ -101,6 +92,10 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
         return error_errno(errno, "cannot create an epoll set");
     if (options->event)
         TRY(perf_event_parse(options->event, &recorder->event));
+    if (recorder->event.counts_nanoseconds && options->period &&
+        options->period < NS_PER_SECOND / MAX_FREQUENCY)
+        return error_usage("-c for a clock is in nanoseconds, and at least %d",
+                           (int)(NS_PER_SECOND / MAX_FREQUENCY));
     TRY(find_targets(recorder));
     TRY(collector_init(&recorder->collector));
     TRY(engine_choose(options->engine ? options->engine : "auto",
@@ -134,7 +129,7 @@ static struct error *begin_file(struct recorder *recorder)
     TRY(describe_recording(recorder->options->command, &recorder->roots, recorder->engine, settings,
                            &description));
     TRY(recording_file_create(recorder->options->path, &recorder->file));
-    recorder->start_ns = recorder->drained_ns = recorder->looked_ns = monotonic_ns();
+    recorder->start_ns = recorder->drained_ns = monotonic_ns();
     struct scribe_settings scribe = {
         .fd = recorder->file.fd,
         .file_name = recorder->options->path,
@@ -146,6 +141,7 @@ static struct error *begin_file(struct recorder *recorder)
     TRY(scribe_create(&scribe, &recorder->scribe));
     struct ledger *ledger = &recorder->collector.ledger;
     ledger->scribe = recorder->scribe;
+    ledger->looked_ns = recorder->start_ns;
     ledger->measures_cpu = !settings->event;
     ledger->interval_ns = recorder->engine->interval_ns;
     return NULL;
@@ -156,7 +152,12 @@ static struct error *run_command(struct recorder *recorder)
     uint32_t pid = recorder->launch.pid;
     if (recorder->engine->kind->launch)
         TRY(recorder->engine->kind->launch(recorder->engine, pid));
-    TRY(blame_command(recorder, launch_exec(&recorder->launch)));
+    TRY(recording_file_publish(&recorder->file));
+    struct error *error = blame_command(recorder, launch_exec(&recorder->launch));
+    if (error) {
+        recording_file_withdraw(&recorder->file);
+        return error;
+    }
     recorder->state->command_pid = pid;
     struct event event = {EVENT_EXEC, recorder->start_ns, pid, pid, .obstacle = recorder->obstacle};
     copy_name(event.name, path_base(recorder->program));
@@ -231,30 +232,19 @@ static struct error *drain(struct recorder *recorder)
     return NULL;
 }
 
-static int64_t usage_ns(const struct rusage *usage)
-{
-    return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * NS_PER_SECOND +
-           (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * NS_PER_US;
-}
-
-/* Children are waited for before the drain and accounted for after it, behind their last samples.
- */
+/* Children are waited for before the drain, and accounted for behind their last samples. */
 static struct error *reap_and_drain(struct recorder *recorder, bool *ret_any_left)
 {
     CLEANUP(vec_deinit) VEC(struct event) reaped = {0};
-    struct rusage usage;
-    int status;
-    pid_t pid;
-    while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
-        if ((uint32_t)pid == recorder->state->command_pid) {
+    for (struct ended_child child; launch_reap(&recorder->launch, &child, ret_any_left);) {
+        if (child.pid == recorder->state->command_pid) {
             recorder->state->command_pid = 0;
-            recorder->state->exit_status = shell_status(status);
+            recorder->state->exit_status = child.exit_status;
             recorder->busy_ns = monotonic_ns();
         }
-        TRY_ALLOC(vec_push(&reaped, (struct event){EVENT_REAPED, monotonic_ns(), pid, pid,
-                                                   .amount = usage_ns(&usage)}));
+        TRY_ALLOC(vec_push(&reaped, (struct event){EVENT_REAPED, monotonic_ns(), child.pid,
+                                                   child.pid, .amount = child.cpu_ns}));
     }
-    *ret_any_left = !pid;
     TRY(drain(recorder));
     VEC_FOREACH (event, &reaped)
         TRY(collector_take(&recorder->collector, *event));
@@ -287,8 +277,7 @@ struct error *recorder_step(struct recorder *recorder)
     bool launched = recorder->options->command, any_left = true;
     TRY(launched ? reap_and_drain(recorder, &any_left) : drain(recorder));
     int64_t now = recorder->drained_ns;
-    if (now - recorder->looked_ns >= LOOK_INTERVAL_NS) {
-        recorder->looked_ns = now;
+    if (now - ledger->looked_ns >= LOOK_INTERVAL_NS) {
         TRY(ledger_look(ledger, now, false));
         any_left = launched ? any_left : any_root_runs(recorder);
     }
@@ -319,9 +308,11 @@ struct error *recorder_stop(struct recorder *recorder)
         perf_engine.stop(recorder->adopter);
     TRY(drain(recorder));
     TRY(ledger_look(ledger, recorder->drained_ns, true));
-    /* Where no wait4() gives the total, the engine's own count does. */
+    /* Where neither wait4() nor a clock gives the total, the engine's own count does. */
     struct engine_totals totals = count_losses(recorder, true);
-    if (collector->tracker.root && !(recorder->options->command && ledger->measures_cpu))
+    if (collector->tracker.root &&
+        (!ledger->measures_cpu ||
+         (!recorder->options->command && collector->tracker.root->account.missing)))
         TRY(ledger_add_unsampled(ledger, collector->tracker.root, recorder->drained_ns,
                                  totals.counted - ledger->sampled - ledger->unsampled));
 

@@ -75,6 +75,3 @@ MUST_USE struct error *recorder_stop(struct recorder *recorder);
  * may name the file whose debug information is being loaded. `hurry` gives up any download. */
 MUST_USE struct error *recorder_finish(struct recorder *recorder, bool hurry, bool *ret_done,
                                        const char **ret_busy_with);
-
-/* A wait status as a shell gives it. */
-int shell_status(int wait_status);

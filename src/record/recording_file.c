@@ -16,8 +16,12 @@ struct error *recording_file_create(const char *path, struct recording_file *ret
 {
     *ret = (struct recording_file){-1, path};
     struct stat status;
-    if (!stat(path, &status) && !S_ISREG(status.st_mode)) {
-        ret->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    if (!lstat(path, &status) && !S_ISREG(status.st_mode)) {
+        /* A pipe without a reader then fails, where it would wait. */
+        ret->fd =
+            open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+        if (ret->fd >= 0)
+            fcntl(ret->fd, F_SETFL, 0);
     } else {
         AUTO_FREE char *temporary = with_suffix(path, ".XXXXXX");
         TRY_ALLOC(temporary);
@@ -34,12 +38,21 @@ struct error *recording_file_publish(struct recording_file *file)
         return NULL;
     AUTO_FREE char *old = with_suffix(file->path, ".old");
     TRY_ALLOC(old);
-    if (rename(file->path, old) && errno != ENOENT)
+    file->has_old = !rename(file->path, old);
+    if (!file->has_old && errno != ENOENT)
         return error_errno(errno, "cannot move %s to %s", file->path, old);
     if (rename(file->temporary, file->path))
         return error_errno(errno, "cannot write %s", file->path);
     free(STEAL(file->temporary));
+    file->published = true;
     return NULL;
+}
+
+void recording_file_withdraw(struct recording_file *file)
+{
+    AUTO_FREE char *old = with_suffix(file->path, ".old");
+    if (file->published && !(file->has_old && old && !rename(old, file->path)))
+        unlink(file->path);
 }
 
 void recording_file_deinit(struct recording_file *file)

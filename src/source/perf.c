@@ -43,6 +43,9 @@ static void perf_destroy(struct engine *engine)
     free(perf);
 }
 
+/* PERF_SAMPLE_READ is asked for only for its side effect, from Linux 6.12. Without it, a switch
+ * between two profiled threads swaps their events, and a long thread loses its periods to short
+ * ones. */
 static struct perf_event_attr make_attr(const struct engine_settings *settings)
 {
     const struct perf_event_choice *event = settings->event;
@@ -52,7 +55,8 @@ static struct perf_event_attr make_attr(const struct engine_settings *settings)
         .config = event ? event->config : PERF_COUNT_SW_TASK_CLOCK,
         .sample_period = settings->period ? settings->period : NS_PER_SECOND / settings->frequency,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER |
-                       PERF_SAMPLE_STACK_USER | (kernel ? PERF_SAMPLE_CALLCHAIN : 0),
+                       PERF_SAMPLE_STACK_USER | PERF_SAMPLE_READ |
+                       (kernel ? PERF_SAMPLE_CALLCHAIN : 0),
         .sample_regs_user = PERF_REGISTER_MASK,
         .sample_stack_user = STACK_BYTES,
         .read_format = FORMAT_LOST,
@@ -120,7 +124,9 @@ static struct error *explain_failure(const struct perf *perf, int errnum)
 /* Older kernels refuse the fields that they do not know. */
 static bool drop_newest_feature(struct perf_event_attr *attr)
 {
-    if (attr->read_format)
+    if (attr->sample_type & PERF_SAMPLE_READ)
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_READ;
+    else if (attr->read_format)
         attr->read_format = 0;
     else if (attr->build_id)
         attr->build_id = 0;

@@ -4,6 +4,8 @@
 #include "elf/instructions.h"
 #include "symbol/debug_file.h"
 
+#define OUR_OWN_TIME "[stackheat]"
+
 static struct error *load_symbols(struct module_names *names)
 {
     const struct elf_image *image = names->module->image;
@@ -106,6 +108,11 @@ struct error *module_names_function(struct module_names *names, uint64_t address
     }
     const struct symbol *symbol;
     TRY(module_function_symbol(module, names->symbols, address, &symbol));
+    /* Of our own library, only the functions that stand in for libc's mean anything to the user. */
+    if (module->is_ours && !(symbol && symbol->exported)) {
+        *ret = (struct function_identity){{OUR_OWN_TIME, strlen(OUR_OWN_TIME)}, .is_plain = true};
+        return NULL;
+    }
     if (symbol) {
         ret->name = symbol_name(symbol);
         return NULL;

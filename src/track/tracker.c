@@ -99,9 +99,9 @@ static struct error *name_thread(struct tracker *tracker, uint32_t tid, const ch
 {
     struct thread_name thread = {tid};
     copy_name(thread.name, name);
-    struct thread_name *known = find_thread(tracker, tid);
-    if (known)
-        *known = thread;
+    uint32_t index = map_get(&tracker->thread_by_tid, tid);
+    if (index != MAP_ABSENT)
+        tracker->threads.items[index] = thread;
     else
         TRY_ALLOC(vec_push(&tracker->threads, thread) &&
                   map_put(&tracker->thread_by_tid, tid, tracker->threads.count - 1));

@@ -68,6 +68,12 @@ void tracker_deinit(struct tracker *tracker);
 MUST_USE struct error *tracker_apply(struct tracker *tracker, const struct event *event,
                                      struct tracked_process **ret);
 
+/* May also be true of the root. */
+static inline bool tracker_has_children(const struct tracked_process *process)
+{
+    return process->references > 1;
+}
+
 /* NULL if it is not known. */
 struct tracked_process *tracker_find(const struct tracker *tracker, uint32_t pid);
 

@@ -152,6 +152,15 @@ static struct error *try_file(struct request *request, int descriptor, struct mo
     return NULL;
 }
 
+/* The loader's path may be relative to an earlier folder, or be the loader's own. */
+static struct error *try_kernel_path(struct request *request, struct module **ret)
+{
+    CLEANUP(proc_maps_deinit) struct proc_maps maps = {0};
+    error_free(proc_read_maps(request->pid, &maps));
+    const struct proc_mapping *mapping = vec_floor(&maps.mappings, request->file->start);
+    return mapping ? try_file(request, open_regular_file(mapping->path), ret) : NULL;
+}
+
 static struct error *try_files(struct request *request, struct module **ret)
 {
     const struct mapped_file *file = request->file;
@@ -170,6 +179,8 @@ static struct error *try_files(struct request *request, struct module **ret)
         return NULL;
     if (!*ret)
         TRY(try_file(request, proc_open_program(request->pid), ret));
+    if (!*ret && file->head)
+        TRY(try_kernel_path(request, ret));
     if (!*ret)
         TRY(try_file(request, proc_open_mapped(request->pid, file->start), ret));
     return NULL;
@@ -184,8 +195,10 @@ static struct error *try_memory(struct request *request, struct module **ret)
     error_free(error);
     if (!image || (request->file->build_id.size && !image_matches(image, request->file)))
         return NULL;
-    return add_module(request->cache, request->path, STEAL(image),
-                      "it was deleted or replaced, so only its exported names are known", ret);
+    char problem[sizeof(request->problem) + 64];
+    snprintf(problem, sizeof(problem), "%s, so only its exported names are known",
+             request->problem);
+    return add_module(request->cache, request->path, STEAL(image), problem, ret);
 }
 
 static struct error *find_file_module(struct request *request, struct module **ret)

@@ -101,8 +101,17 @@ static struct error *rule_from_code(struct module *module, uint64_t address, boo
         *ret = (struct rule){.kind = RULE_ROOT};
         return NULL;
     }
+    bool is_tail = before && address - before->end < MAX_TAIL_BYTES;
+    if (is_tail && !after_call && code_follows_syscall(image, address)) {
+        *ret = (struct rule){RULE_BARE, .after_clone = true,
+                             .function_distance = address - before->start};
+        return NULL;
+    }
+    if (!symbol && !after_call && code_is_frameless(image, address)) {
+        *ret = simple_rule(REGISTER_SP, 0, false);
+        return NULL;
+    }
     if (!symbol) {
-        bool is_tail = before && address - before->end < MAX_TAIL_BYTES;
         *ret = (struct rule){RULE_BARE, .try_frame_pointer = !is_tail,
                              .function_distance = is_tail ? address - before->start : UINT32_MAX};
         return NULL;

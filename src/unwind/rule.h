@@ -36,6 +36,8 @@ struct rule {
     /* The return address that leads here is the start of this frame's function. */
     bool entered_by_return : 1;
     bool try_frame_pointer : 1;
+    /* clone() has just returned; if with 0, to a new thread that has no caller. */
+    bool after_clone : 1;
     union {
         int32_t cfa_offset;
         uint32_t row_index;

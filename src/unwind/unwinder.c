@@ -177,7 +177,9 @@ struct error *unwinder_walk(struct unwinder *unwinder, const struct address_spac
         TRY(cached_rule(unwinder, code, after_call, &rule));
         code.address += rule->entered_by_return;
         TRY_ALLOC(vec_push(&ret->frames, code));
-        if (rule->kind == RULE_ROOT) {
+        if (rule->kind == RULE_ROOT ||
+            (rule->after_clone && register_known(&walk.registers, REGISTER_RESULT) &&
+             !walk.registers.value[REGISTER_RESULT])) {
             ret->end = CHAIN_COMPLETE;
             break;
         }
@@ -189,7 +191,10 @@ struct error *unwinder_walk(struct unwinder *unwinder, const struct address_spac
          * can have popped its return address, and only a signal can change stacks. */
         if (!step(unwinder, &walk, rule, after_call) ||
             (!rule->signal_frame && walk.registers.value[REGISTER_SP] < sp + after_call)) {
-            ret->end = CHAIN_NO_RULE;
+            /* An expression fails for want of memory, such as the red zone that perf leaves out. */
+            bool by_expression =
+                rule->kind == RULE_ROW && unwinder->rows.items[rule->row_index].cfa_expression.kind;
+            ret->end = by_expression ? CHAIN_OUT_OF_STACK : CHAIN_NO_RULE;
             break;
         }
         after_call = !rule->signal_frame;

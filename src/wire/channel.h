@@ -17,6 +17,8 @@
 /* Of the memory file from which the library is loaded. */
 #define LIBRARY_FILE_NAME "stackheat-preload"
 
+#define PID_NAMESPACE_PATH "/proc/self/ns/pid"
+
 #define CHANNEL_MAGIC UINT64_C(0x6c656e6e61686368)
 
 enum {
@@ -58,8 +60,10 @@ struct channel {
     int64_t period_ns;
     /* The time between samples that the kernel's tick allows. */
     int64_t interval_ns;
-    /* Of the library, to tell it from another file at its path after the recorder's death. */
-    uint64_t library_device, library_inode;
+    /* To tell these from other files at their paths after the recorder's death. */
+    uint64_t own_inode, library_inode;
+    /* The inode of the recorder's; process ids from another would mean nothing to it. */
+    uint64_t pid_namespace;
     /* How much to copy of a stack whose end is unknown, such as a coroutine's. */
     _Atomic uint32_t unknown_stack_bytes;
     /* The recorder has stopped reading. */

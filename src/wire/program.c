@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,6 +16,8 @@ enum {
     HEAD_BYTES = 256,
     MAX_INTERPRETERS = 5,
     MAX_SEGMENTS = 64,
+    /* Under a lower `ulimit -v`, what the library maps could be what the program lacks. */
+    LEAST_ADDRESS_SPACE = 1 << 30,
 };
 
 /* System calls go through syscall(): libc's wrappers are cancellation points, and the program or
@@ -78,7 +81,7 @@ static bool gains_privileges(int fd, const struct stat *status)
     return syscall(SYS_fgetxattr, fd, "security.capability", NULL, 0) > 0 && getuid() != 0;
 }
 
-enum obstacle program_obstacle(const char *path)
+static enum obstacle file_obstacle(const char *path)
 {
     union {
         char text[HEAD_BYTES];
@@ -109,4 +112,14 @@ enum obstacle program_obstacle(const char *path)
         path = interpreter;
     }
     return OBSTACLE_MISSING;
+}
+
+enum obstacle program_obstacle(const char *path)
+{
+    enum obstacle obstacle = file_obstacle(path);
+    struct rlimit limit;
+    if (!obstacle && !syscall(SYS_getrlimit, RLIMIT_AS, &limit) &&
+        limit.rlim_cur < LEAST_ADDRESS_SPACE)
+        return OBSTACLE_MEMORY;
+    return obstacle;
 }

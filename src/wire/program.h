@@ -15,6 +15,8 @@ enum obstacle {
     OBSTACLE_UNREADABLE,
     /* The process has filtered its system calls, or has left our user, root or PID namespace. */
     OBSTACLE_CONFINED,
+    /* The process may not have the address space that we take. */
+    OBSTACLE_MEMORY,
     /* The kernel refused a timer. */
     OBSTACLE_NO_TIMER,
     /* There is no such program, and its exec will fail. */

@@ -5,6 +5,7 @@
 
 /* DWARF order: rax rdx rcx rbx rsi rdi rbp rsp r8..r15, then the return address. */
 enum {
+    REGISTER_RESULT = 0,
     REGISTER_FP = 6,
     REGISTER_SP = 7,
     REGISTER_PC = 16,

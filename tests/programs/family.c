@@ -57,6 +57,20 @@ FRAME void two_threads(char **arguments)
     CHECK(!pthread_join(posix, NULL) && thrd_join(c11, NULL) == thrd_success);
 }
 
+static void *short_thread(void *unused)
+{
+    SPIN(1000000);
+    return NULL;
+}
+
+FRAME void short_threads(char **arguments)
+{
+    for (int i = 0; i < 1500; i++) {
+        pthread_t thread;
+        CHECK(!pthread_create(&thread, NULL, short_thread, NULL) && !pthread_join(thread, NULL));
+    }
+}
+
 FRAME void main_exits_first(char **arguments)
 {
     pthread_t thread;
@@ -185,4 +199,4 @@ FRAME void measure(char **arguments)
 
 DEFINE_MAIN(SCENARIO(burn), SCENARIO(forked), SCENARIO(two_threads), SCENARIO(main_exits_first),
             SCENARIO(chain), SCENARIO(daemonise), SCENARIO(run_by), SCENARIO(half_in_kernel),
-            SCENARIO(lockstep), SCENARIO(page_faults), SCENARIO(measure))
+            SCENARIO(lockstep), SCENARIO(page_faults), SCENARIO(measure), SCENARIO(short_threads))

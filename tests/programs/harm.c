@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -280,6 +281,22 @@ FRAME void confines_itself(char **arguments)
     syscall(SYS_exit, 0);
 }
 
+FRAME void locks_its_memory(char **arguments)
+{
+    work(50);
+    CHECK(!mlockall(MCL_CURRENT));
+    work(50);
+    STAY();
+}
+
+FRAME void signals_its_group(char **arguments)
+{
+    signal(SIGALRM, count_tick);
+    CHECK(!kill(0, SIGALRM));
+    work(100);
+    CHECK(ticks == 1);
+}
+
 /* Prints what a program can see of its own state. */
 FRAME void looks_around(char **arguments)
 {
@@ -324,4 +341,4 @@ DEFINE_MAIN(SCENARIO(sleeps), SCENARIO(unmasks_in_ppoll), SCENARIO(execs_itself)
             SCENARIO(catches_everything), SCENARIO(blocks_everything), SCENARIO(blocks_behind_libc),
             SCENARIO(closes_and_clears), SCENARIO(loads_by_runpath), SCENARIO(at_the_edges),
             SCENARIO(cancels), SCENARIO(confines_itself), SCENARIO(looks_around),
-            SCENARIO(counts_signals))
+            SCENARIO(counts_signals), SCENARIO(locks_its_memory), SCENARIO(signals_its_group))

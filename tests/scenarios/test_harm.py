@@ -1,6 +1,7 @@
 """The profiled program behaves as it does alone."""
 
 import os
+import resource
 import signal
 import time
 
@@ -18,7 +19,7 @@ def harm(lab, mode, *arguments, **options):
 @pytest.mark.parametrize(
     "scenario",
     ["sleeps", "unmasks_in_ppoll", "uses_sigprof", "resets_handlers", "catches_everything",
-     "blocks_everything", "closes_and_clears", "cancels"],
+     "blocks_everything", "closes_and_clears", "cancels", "signals_its_group"],
 )  # fmt: skip
 def test_it_is_undisturbed_and_sampled(lab, mode, scenario):
     assert harm(lab, mode, scenario).share(";work;") > 0.3
@@ -45,6 +46,27 @@ def test_time_with_our_signal_blocked_is_reported_and_not_misplaced(lab):
     recording = harm(lab, "timer", "blocks_behind_libc")
     assert recording.share(r";\[unsampled\];") > 0.9
     assert "[unsampled]" in recording.warnings
+
+
+def test_a_program_that_locks_its_memory(lab):
+    if resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] != 8 << 20:
+        pytest.skip("it takes the usual 'ulimit -l' of 8 MiB")
+    assert "mlockall" in harm(lab, "timer", "locks_its_memory").warnings
+
+
+def test_a_program_with_little_address_space(lab):
+    script = "ulimit -v 40000; dd if=/dev/zero of=/dev/null bs=20M count=1"
+    assert "ulimit -v" in lab.record("timer", "sh", "-c", script).warnings
+
+
+def test_a_killed_recorder_leaves_no_trace_in_programs_that_are_starting(lab):
+    for _ in range(8):
+        script = "echo ready; for i in $(seq 60); do /bin/true; done"
+        process = lab.start("timer", "record", "--", "sh", "-c", script)
+        assert process.stdout.readline() == "ready\n"
+        time.sleep(0.01)
+        process.kill()
+        assert "ld.so" not in process.communicate(timeout=60)[1]
 
 
 def test_a_program_that_filters_its_system_calls(lab):

@@ -203,6 +203,11 @@ def test_rust_names(lab, flags):
     assert recording.sampled_share(";_start;.*;names::main;<?names::shapes::Grid>?::fill;") > 0.9
 
 
+def test_a_program_that_is_started_through_the_loader(lab):
+    loader = "/lib64/ld-linux-x86-64.so.2"
+    assert_shares(lab.record("refused", loader, lab.build("stacks.c"), "shares"))
+
+
 def test_a_process_name_is_not_cut_within_a_character(lab):
     recording = lab.record("timer", lab.copy(lab.build("stacks.c"), "ü" * 9), "shares", 10)
     assert recording.share(f"^;{'ü' * 7};") == 1

@@ -73,6 +73,7 @@ def test_an_old_recording_is_kept_and_a_failed_start_touches_nothing(lab):
         (["-p", "1", "--", "true"], 2, "not both"),
         (["-F", "0", "--", "true"], 2, "above 0"),
         (["-c", "5", "--", "true"], 2, "-e"),
+        (["-e", "cs", "-e", "faults", "--", "true"], 2, "one event"),
         (["-e", "nonsense", "--", "true"], 2, "nonsense"),
         (["--engine", "steam", "--", "true"], 2, "steam"),
         (["--duration", "soon", "--", "true"], 2, "soon"),
@@ -81,6 +82,18 @@ def test_an_old_recording_is_kept_and_a_failed_start_touches_nothing(lab):
 def test_bad_input(lab, arguments, status, words):
     one_message(lab.run("auto", "record", *arguments, status=status), words)
     assert not list(lab.folder.iterdir())
+
+
+def test_a_link_is_written_through(lab):
+    (lab.folder / "link").symlink_to("real.heat")
+    lab.run("auto", "record", "-o", "link", "--no-report", "--", "true")
+    assert (lab.folder / "link").is_symlink()
+    assert Recording(lab.folder / "real.heat").info["command"] == "true"
+
+
+def test_a_child_of_the_calling_shell_is_not_the_command_s(lab):
+    script = f"sleep 600 >&- 2>&- & exec {lab.workshop.stackheat} record -- true"
+    assert "idle" not in lab.finish(lab.popen(["sh", "-c", script])).stderr
 
 
 def test_a_named_engine_that_cannot_run_is_an_error(lab):

@@ -107,7 +107,7 @@ def test_code_without_eh_frame(lab, mode, flags):
 def test_code_that_cannot_be_unwound_gets_no_made_up_callers(lab, mode):
     recording = record(lab, mode, "shares", 60, flags=["-fno-asynchronous-unwind-tables"])
     assert recording.sampled_share(r"^;stacks;\[truncated\];(one_part|three_parts);") > 0.95
-    assert "no unwind information" in recording.warnings
+    assert "no usable unwind information" in recording.warnings
 
 
 def test_root_gets_kernel_frames_under_the_user_s(lab):

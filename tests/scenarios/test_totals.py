@@ -101,6 +101,13 @@ def test_work_with_a_period_of_one_millisecond(lab, mode):
     assert recording.share(";first_half;") == pytest.approx(0.5, abs=0.08)
 
 
+@pytest.mark.parametrize("mode", ["refused", "perf"])
+def test_threads_that_are_shorter_than_a_sampling_interval(lab, mode):
+    recording, usage_ns = lab.measure(mode, lab.build("family.c"), "short_threads")
+    assert recording.total == pytest.approx(usage_ns, rel=0.03)
+    assert mode == "perf" or recording.share(";short_thread;") > 0.25
+
+
 def test_a_static_program_goes_through_perf(lab):
     lab.require_perf()
     recording = lab.record("auto", lab.build("stacks.c", "-static"), "shares")

@@ -67,7 +67,7 @@ static void work(int signal)
     qsort(numbers, 64, sizeof(numbers[0]), compare_slowly);
     regex_t pattern;
     if (!regcomp(&pattern, "(a|b+(c?d)*){2,9}$", REG_EXTENDED)) {
-        regexec(&pattern, "abbcdabcdcdx", 0, NULL, 0);
+        seed += regexec(&pattern, "abbcdabcdcdx", 0, NULL, 0);
         regfree(&pattern);
     }
 }

@@ -1,0 +1,12 @@
+/* A child that does nothing but exist, with every signal blocked. It ends without SIGCHLD, so a
+ * plain wait() does not see it. */
+#pragma once
+
+#include <sys/types.h>
+
+/* It keeps only `kept_fd`, which may be -1, and outlives the calling thread by `linger_seconds`.
+ * Returns 0 if it cannot be started. */
+pid_t bystander_start(const char *name, int kept_fd, unsigned linger_seconds);
+
+/* Accepts 0. */
+void bystander_stop(pid_t pid);

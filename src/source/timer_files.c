@@ -1,0 +1,115 @@
+#include "source/timer_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/macros.h"
+#include "os/bystander.h"
+
+enum {
+    MIN_LANES = 8,
+    KEEPER_LINGER_SECONDS = 1,
+};
+
+/* The library is part of the program, which thus works wherever it is copied to. */
+extern const char preload_library[];
+extern const size_t preload_library_size;
+
+/* `ulimit -f` counts for memory files too, and would end us with SIGXFSZ. */
+static int set_size(int fd, size_t size)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_max < size)
+        return EFBIG;
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    int errnum = ftruncate(fd, (off_t)size) ? errno : 0;
+    setrlimit(RLIMIT_FSIZE, &limit);
+    return errnum;
+}
+
+/* NULL, with errno, on failure. */
+static void *create_memory_file(const char *name, size_t size, int *ret_fd)
+{
+    int fd = *ret_fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || (errno = set_size(fd, size)))
+        return NULL;
+    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+static struct error *explain_failure(int errnum)
+{
+    return errnum == EFBIG ? error_new("'ulimit -f' forbids its shared memory")
+                           : error_errno(errnum, "cannot create shared memory");
+}
+
+/* Does what the loader will do, which would otherwise complain in the program's name. */
+static struct error *check_loadable(const struct timer_files *files)
+{
+    struct stat ours, found;
+    AUTO_CLOSE int fd = open(files->paths.library, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &found) || fstat(files->library_fd, &ours) ||
+        found.st_ino != ours.st_ino)
+        return error_new("it needs /proc, mounted for this PID namespace");
+    void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    if (code == MAP_FAILED)
+        return error_errno(errno, "cannot run code from a memory file");
+    munmap(code, 1);
+    return NULL;
+}
+
+/* The library stops passing itself on when it sees that we are gone, but a program that is just
+ * starting then must still find it. So it is served by a process that outlives us for a moment. */
+static struct error *publish_library(struct timer_files *files)
+{
+    void *bytes = create_memory_file(LIBRARY_FILE_NAME, preload_library_size, &files->library_fd);
+    if (!bytes)
+        return explain_failure(errno);
+    memcpy(bytes, preload_library, preload_library_size);
+    munmap(bytes, preload_library_size);
+    fcntl(files->library_fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SEAL);
+    files->keeper = bystander_start("library-keeper", files->library_fd, KEEPER_LINGER_SECONDS);
+    snprintf(files->paths.library, PRELOAD_PATH_BYTES, "/proc/%d/fd/%d",
+             files->keeper ? files->keeper : getpid(), files->library_fd);
+    return check_loadable(files);
+}
+
+struct error *timer_files_create(struct timer_files *ret)
+{
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    *ret = (struct timer_files){
+        .lane_count = MIN(MAX(2 * cpus, MIN_LANES), MAX_LANES), .library_fd = -1, .channel_fd = -1};
+    TRY(publish_library(ret));
+    ret->channel =
+        create_memory_file("stackheat-channel", channel_size(ret->lane_count), &ret->channel_fd);
+    if (!ret->channel)
+        return explain_failure(errno);
+    snprintf(ret->paths.channel, PRELOAD_PATH_BYTES, "/proc/%d/fd/%d", getpid(), ret->channel_fd);
+
+    struct stat status = {0};
+    ret->channel->magic = CHANNEL_MAGIC;
+    ret->channel->lane_count = ret->lane_count;
+    fstat(ret->channel_fd, &status);
+    ret->channel->own_inode = status.st_ino;
+    fstat(ret->library_fd, &status);
+    ret->channel->library_inode = status.st_ino;
+    ret->channel->pid_namespace = stat(PID_NAMESPACE_PATH, &status) ? 0 : status.st_ino;
+    return NULL;
+}
+
+void timer_files_deinit(struct timer_files *files)
+{
+    if (files->channel) {
+        files->channel->closed = true;
+        munmap(files->channel, channel_size(files->lane_count));
+    }
+    bystander_stop(files->keeper);
+    close_cleanup(&files->library_fd);
+    close_cleanup(&files->channel_fd);
+}

@@ -1,0 +1,23 @@
+/* The two memory files of the `timer` engine. Other processes open them as /proc/PID/fd/N, so they
+ * need no folder and leave nothing behind. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "wire/channel.h"
+#include "wire/environment.h"
+
+struct timer_files {
+    struct preload_paths paths;
+    struct channel *channel;
+    uint32_t lane_count;
+
+    /* Private. */
+    int library_fd, channel_fd;
+    pid_t keeper;
+};
+
+/* Fills in what the channel says of itself. Release `ret` also after a failure. */
+MUST_USE struct error *timer_files_create(struct timer_files *ret);
+void timer_files_deinit(struct timer_files *files);
