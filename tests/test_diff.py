@@ -43,13 +43,20 @@ def test_a_parent_changes_in_total_but_not_in_self(files):
     assert not functions["new"]["significant"]
 
 
+def test_exporting_one_of_two_columns_says_so(files):
+    (path,) = files({"a": "1 2", "b": "3 4"})
+    result = stackheat("export", path, "-f", "folded")
+    assert result.stdout == "a 1\nb 3\n" and "--value after" in result.stderr
+    assert not stackheat("export", path, "-f", "folded", "--value", "after").stderr
+
+
 def test_two_columns_equal_two_files(files):
     after = scaled(BASE, 1, b=1.5)
     expected = compare(*files(BASE, after))["functions"]
     assert compare(*files({s: f"{BASE[s]} {after[s]}" for s in BASE}))["functions"] == expected
 
 
-@pytest.mark.parametrize("machine", [0.9, 0.96, 1, 1.04, 1.1])
+@pytest.mark.parametrize("machine", [0.75, 0.9, 0.96, 1, 1.04, 1.1, 1.33])
 def test_the_machines_speed_is_told_from_a_slower_function(files, machine):
     assert compare(*files(BASE, scaled(BASE, machine)))["changed"] == {}
     result = compare(*files(BASE, scaled(BASE, machine, b=1.1)))

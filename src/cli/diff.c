@@ -38,7 +38,7 @@ static const struct option_spec options[] = {
     {"fail-above", 0, OPTION_STRING, FIELD(fail_above), "PERCENT",
      "end with status 1 if a function, or the whole, grew significantly and by more than this"},
     {"drift", 0, OPTION_STRING, FIELD(drift), "PERCENT",
-     "how far the whole machine's speed may differ between the runs; the default is 25, and 0 for "
+     "how far the whole machine's speed may differ between the runs; the default is 40, and 0 for "
      "bytes"},
     {"tolerance", 0, OPTION_STRING, FIELD(tolerance), "PERCENT",
      "how far one unchanged function may stray from that; the default is 5"},

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/svg_options.h"
+#include "cli/terminal.h"
 #include "export/exporter.h"
 
 struct settings {
@@ -83,6 +84,11 @@ static struct error *run(void *parsed, const string_list *operands, int *ret_sta
     /* A symbolic link is written through, so it is only opened once the inputs have been read. */
     CLEANUP(query_deinit) struct query query = {0};
     TRY(inputs_load(&settings->reading, operands->items, operands->count, request, &query));
+    uint32_t columns[2];
+    if (!settings->reading.value && !exporter->all_values && exporter != &svg_exporter &&
+        diff_find_columns(&query, columns))
+        terminal_message("the input has two columns, and this is the first. --value " VALUE_AFTER
+                         " gives the second.");
     CLEANUP(output_deinit) struct output out = {0};
     TRY(output_open(&out, settings->output));
     TRY(exporter->write(&query, own, &out));

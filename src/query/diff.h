@@ -8,8 +8,9 @@
 #define VALUE_BEFORE "before"
 #define VALUE_AFTER "after"
 
-/* Fractions of the amount before. */
-#define DIFF_DEFAULT_DRIFT 0.25
+/* Fractions of the amount before. A core whose other hardware thread is busy takes 30% to 40%
+ * longer. */
+#define DIFF_DEFAULT_DRIFT 0.4
 #define DIFF_DEFAULT_TOLERANCE 0.05
 
 struct diff_input {

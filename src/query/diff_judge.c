@@ -23,6 +23,10 @@
 #define LEAST_SAMPLES 100
 /* Functions with less of the whole than this make up its varied code. */
 #define VARIED_SHARE 0.05
+/* In varied code a tiny function strays this far from run to run, with where its data happens to
+ * lie. One with LARGE_SHARE of the whole averages that out. */
+#define SMALL_STRAY 0.2
+#define LARGE_SHARE 0.25
 /* The isolation from which a function counts as a phase. */
 #define PHASE_ISOLATION 0.7
 /* The drift that is usual, by which to choose between two explanations of one change. */
@@ -148,12 +152,13 @@ static double variety_of(const struct comparison *comparison)
     return whole > 0 ? varied / whole : 0;
 }
 
-/* Varied code may stray by as much as everything else has moved, changed or not. */
+/* Varied code may also stray by as much as everything else has moved, changed or not. */
 static double unevenness_for(const struct comparison *comparison, const struct tally *tally)
 {
     const double *all = comparison->diff->whole.amount;
     double moved = log((all[AFTER] - tally->amount[AFTER]) / (all[BEFORE] - tally->amount[BEFORE]));
-    return comparison->variety * fmin(fabs(moved), comparison->model.max_drift);
+    double stray = SMALL_STRAY * fmax(0, 1 - tally->amount[BEFORE] / all[BEFORE] / LARGE_SHARE);
+    return comparison->variety * (stray + fmin(fabs(moved), comparison->model.max_drift));
 }
 
 static struct judgement judge(const struct comparison *comparison, size_t index)
