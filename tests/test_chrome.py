@@ -79,6 +79,12 @@ def test_malformed_events_make_one_warning(save):
     assert "trace.json:3: " in warning and "skipped 4 " in warning
 
 
+def test_members_are_found_whatever_stands_around_them(save):
+    event = r"""{ "args": {"name": "x", "ts": [1, "}"], "v": NaN}, "ph" : "X", "ts": 1e1,
+        "name": "a\"\u00e9,:}", "dur": 2.5, "pid": null, "tid": 3.0 }"""
+    assert folded(save(f"[{event}]"), "--thread", "3") == {'a"\u00e9,:}': 2500}
+
+
 def exported(path):
     return json.loads(stackheat("export", path, "-f", "chrome").stdout)["traceEvents"]
 

@@ -40,7 +40,7 @@ enum scan_result {
     SCAN_ENDS_AFTER,
 };
 
-static enum scan_result scan_character(struct scan *scan, char character)
+static inline enum scan_result scan_character(struct scan *scan, char character)
 {
     if (scan->in_string) {
         /* No string holds a line end, so one means that the line was cut. */
@@ -69,7 +69,18 @@ static enum scan_result scan_character(struct scan *scan, char character)
     return SCAN_GOES_ON;
 }
 
-struct error *json_reader_value(struct json_reader *reader, json_t **ret)
+size_t json_value_size(const char *text, size_t size)
+{
+    struct scan scan = {0};
+    for (size_t at = 0; at < size; at++) {
+        enum scan_result result = scan_character(&scan, text[at]);
+        if (result != SCAN_GOES_ON)
+            return at + (result == SCAN_ENDS_AFTER);
+    }
+    return size;
+}
+
+struct error *json_reader_value(struct json_reader *reader, const char **ret, size_t *ret_size)
 {
     struct scan scan = {0};
     enum scan_result result = SCAN_GOES_ON;
@@ -92,7 +103,11 @@ struct error *json_reader_value(struct json_reader *reader, json_t **ret)
     }
     at += result == SCAN_ENDS_AFTER;
     stream_consume(reader->stream, at);
-    return ret ? json_parse(bytes, at, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, ret) : NULL;
+    if (ret) {
+        *ret = bytes;
+        *ret_size = at;
+    }
+    return NULL;
 }
 
 static void repair(const char *text, size_t size, struct buffer *ret)

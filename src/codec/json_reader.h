@@ -1,5 +1,5 @@
 /* Goes through JSON text of any size one value at a time, and forgives what real files get wrong.
- * Only a value that is asked for is held in memory, and Jansson parses it. */
+ * Only a value that is asked for is held in memory. */
 #pragma once
 
 #include <jansson.h>
@@ -23,9 +23,13 @@ MUST_USE struct error *json_reader_peek(struct json_reader *reader, int *ret);
 /* Steps over the character shown: into or out of an array or an object. */
 void json_reader_step(struct json_reader *reader);
 
-/* Reads the value that begins at the character shown, with every number as a real. `*ret` is NULL
- * for a malformed one, after which reading can go on. With a NULL `ret` the value is skipped. */
-MUST_USE struct error *json_reader_value(struct json_reader *reader, json_t **ret);
+/* Gives the text of the value that begins at the character shown, valid until the reader's next
+ * call. It may be malformed, and reading can go on. With NULL for both, the value is skipped. */
+MUST_USE struct error *json_reader_value(struct json_reader *reader, const char **ret,
+                                         size_t *ret_size);
+
+/* The size of the value that `text` begins with, well formed or not. */
+size_t json_value_size(const char *text, size_t size);
 
 /* Like json_loadb(), but ill-formed UTF-8 and control characters in strings are accepted. `*ret` is
  * NULL for malformed text. */

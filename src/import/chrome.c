@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "codec/chrome_schema.h"
-#include "codec/json_reader.h"
+#include "import/chrome_event.h"
 #include "import/importer.h"
 #include "import/slices.h"
 #include "import/stack_text.h"
@@ -64,19 +64,10 @@ static struct span text_of(const json_t *object, const char *key)
                                  : span_of("");
 }
 
-/* rocprof writes its numbers as strings. */
-static bool read_number(const json_t *value, double *ret)
-{
-    *ret = json_number_value(value);
-    return json_is_string(value) ? span_to_double(span_of(json_string_value(value)), ret)
-                                 : json_is_number(value);
-}
-
-static bool read_time(const json_t *event, const char *key, int64_t *ret_ns)
+static bool read_time(const struct chrome_event *event, enum event_member member, int64_t *ret_ns)
 {
     double microseconds, whole;
-    if (!read_number(json_object_get(event, key), &microseconds) ||
-        fabs(microseconds) > MAX_MICROSECONDS)
+    if (!chrome_event_number(event, member, &microseconds) || fabs(microseconds) > MAX_MICROSECONDS)
         return false;
     double fraction = modf(microseconds, &whole);
     *ret_ns = (int64_t)whole * NS_PER_US + llround(fraction * NS_PER_US);
@@ -84,18 +75,20 @@ static bool read_time(const json_t *event, const char *key, int64_t *ret_ns)
 }
 
 /* `process` is the index of a process's track for a thread, else MAP_ABSENT. */
-static struct error *find_track(struct chrome *chrome, const json_t *event, uint32_t process,
-                                uint32_t *ret)
+static struct error *find_track(struct chrome *chrome, const struct chrome_event *event,
+                                uint32_t process, uint32_t *ret)
 {
-    const char *member = process == MAP_ABSENT ? "pid" : "tid";
-    const json_t *value = json_object_get(event, member);
-    struct span text = text_of(event, member);
-    double real = json_number_value(value);
+    enum event_member member = process == MAP_ABSENT ? EVENT_PID : EVENT_TID;
+    struct span text = event->members[member].text;
+    uint64_t number;
+    double real;
     struct buffer *key = &chrome->key;
     key->size = 0;
     buffer_append(key, &process, sizeof(process));
-    if (json_is_string(value))
+    if (event->members[member].is_string || span_to_u64(text, 10, &number))
         buffer_append(key, text.start, span_size(text));
+    else if (!span_to_double(text, &real))
+        buffer_append_byte(key, '0');
     else if (fabs(real) < 0x1p53 && real == trunc(real))
         buffer_printf(key, "%" PRId64, (int64_t)real);
     else
@@ -106,7 +99,6 @@ static struct error *find_track(struct chrome *chrome, const json_t *event, uint
         return NULL;
 
     text = span_over(key->data + sizeof(process), key->size - sizeof(process));
-    uint64_t number;
     bool is_number = span_to_u64(text, 10, &number) && number <= UINT32_MAX;
     struct track track = {is_number ? number : CHROME_FIRST_MADE_UP_ID + *ret, .process = process};
     if (!is_number)
@@ -115,7 +107,8 @@ static struct error *find_track(struct chrome *chrome, const json_t *event, uint
     return NULL;
 }
 
-static struct error *find_thread(struct chrome *chrome, const json_t *event, uint32_t *ret)
+static struct error *find_thread(struct chrome *chrome, const struct chrome_event *event,
+                                 uint32_t *ret)
 {
     uint32_t process;
     TRY(find_track(chrome, event, MAP_ABSENT, &process));
@@ -130,10 +123,11 @@ static struct error *add_value_type(struct chrome *chrome, const char *name, con
     return NULL;
 }
 
-static struct error *read_metadata(struct chrome *chrome, const json_t *event)
+static struct error *read_metadata(struct chrome *chrome, const struct chrome_event *event)
 {
-    struct span kind = text_of(event, "name");
-    const json_t *args = json_object_get(event, "args");
+    struct span kind = chrome_event_string(event, EVENT_NAME);
+    AUTO(json_decref) json_t *args = NULL;
+    TRY(chrome_event_args(event, &args));
     if (span_equals(kind, CHROME_VALUES_EVENT) && !chrome->is_own) {
         chrome->is_own = true;
         const json_t *types = json_object_get(args, "values");
@@ -155,29 +149,35 @@ static struct error *read_metadata(struct chrome *chrome, const json_t *event)
                             &chrome->tracks.items[track].name);
 }
 
-static struct error *read_self_amounts(struct chrome *chrome, const json_t *event,
+static struct error *read_self_amounts(struct chrome *chrome, const struct chrome_event *event,
                                        uint32_t *ret_tag, bool *ret_is_valid)
 {
-    const json_t *self = json_object_get(json_object_get(event, "args"), CHROME_SELF_KEY);
+    AUTO(json_decref) json_t *args = NULL;
+    if (chrome->is_own)
+        TRY(chrome_event_args(event, &args));
+    const json_t *self = json_object_get(args, CHROME_SELF_KEY);
     size_t first = chrome->amounts.count;
     *ret_is_valid = true;
-    if (!self || !chrome->is_own)
+    if (!self)
         return NULL;
     TRY_ALLOC(first < UINT32_MAX && vec_extend_to(&chrome->amounts, first + chrome->values.count));
-    for (size_t i = 0; i < chrome->values.count; i++)
-        *ret_is_valid &= read_number(json_array_get(self, i), &chrome->amounts.items[first + i]);
+    for (size_t i = 0; i < chrome->values.count; i++) {
+        *ret_is_valid &= json_is_number(json_array_get(self, i));
+        chrome->amounts.items[first + i] = json_number_value(json_array_get(self, i));
+    }
     *ret_tag = first + 1;
     return NULL;
 }
 
-static bool read_extent(const json_t *event, struct slice *slice)
+static bool read_extent(const struct chrome_event *event, struct slice *slice)
 {
     int64_t duration_ns;
-    if (!read_time(event, "ts", &slice->start_ns))
+    if (!read_time(event, EVENT_TIME, &slice->start_ns))
         return false;
     if (slice->phase != SLICE_COMPLETE)
         return true;
-    if (!read_time(event, "dur", &duration_ns) && !read_time(event, "tdur", &duration_ns))
+    if (!read_time(event, EVENT_DURATION, &duration_ns) &&
+        !read_time(event, EVENT_THREAD_DURATION, &duration_ns))
         return false;
     slice->end_ns = slice->start_ns + duration_ns;
     return duration_ns >= 0;
@@ -189,15 +189,13 @@ static void skip_event(struct chrome *chrome, uint64_t line)
         chrome->first_skipped_line = line;
 }
 
-static struct error *read_event(struct chrome *chrome)
+static struct error *take_event(struct chrome *chrome, const struct chrome_event *event,
+                                uint64_t line)
 {
-    uint64_t line = chrome->reader.newlines + 1;
-    AUTO(json_decref) json_t *event = NULL;
-    TRY(json_reader_value(&chrome->reader, &event));
-    struct span phase = text_of(event, "ph");
-    if (span_is_empty(phase)) {
+    struct span phase = chrome_event_string(event, EVENT_PHASE);
+    if (!event->is_whole || span_is_empty(phase)) {
         /* Writers that cannot tell the first or last event add an empty one. */
-        if (!json_is_object(event) || json_object_size(event))
+        if (!event->is_whole || event->has_members)
             skip_event(chrome, line);
         return NULL;
     }
@@ -217,7 +215,7 @@ static struct error *read_event(struct chrome *chrome)
         skip_event(chrome, line);
         return NULL;
     }
-    struct span name = text_of(event, "name");
+    struct span name = chrome_event_string(event, EVENT_NAME);
     if (!span_is_empty(name) || slice.phase != SLICE_END)
         TRY(stack_parser_frame(&chrome->parser, span_is_empty(name) ? span_of("(unnamed)") : name,
                                &slice.frame));
@@ -226,6 +224,17 @@ static struct error *read_event(struct chrome *chrome)
     TRY_ALLOC(++chrome->slices < UINT32_MAX &&
               vec_push(&chrome->tracks.items[thread].slices, slice));
     return NULL;
+}
+
+static struct error *read_event(struct chrome *chrome)
+{
+    uint64_t line = chrome->reader.newlines + 1;
+    const char *text;
+    size_t size;
+    TRY(json_reader_value(&chrome->reader, &text, &size));
+    CLEANUP(chrome_event_deinit) struct chrome_event event = {0};
+    TRY(chrome_event_parse(span_over(text, size), &event));
+    return take_event(chrome, &event, line);
 }
 
 static struct error *read_event_array(struct chrome *chrome)
@@ -263,7 +272,7 @@ static struct error *read_document(struct chrome *chrome)
             size_t size;
             TRY(stream_peek(chrome->reader.stream, sizeof("\"traceEvents\""), &bytes, &size));
             is_wanted = span_has_prefix(span_over(bytes, size), "\"traceEvents\"");
-            TRY(json_reader_value(&chrome->reader, NULL));
+            TRY(json_reader_value(&chrome->reader, NULL, NULL));
         }
     }
 }

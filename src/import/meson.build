@@ -1,5 +1,6 @@
 core_sources += files(
   'chrome.c',
+  'chrome_event.c',
   'digest_map.c',
   'folded.c',
   'gprofiler.c',
