@@ -36,6 +36,8 @@ static struct error *take_sample(struct collector *collector, struct tracked_pro
 static struct error *note_obstacle(struct collector *collector,
                                    const struct tracked_process *process, const struct event *event)
 {
+    if (collector->engine && collector->engine->kind != &timer_engine)
+        return NULL;
     /* An exec that was announced with an obstacle may have failed, or led to another. */
     VEC_FOREACH (earlier, &collector->obstructed) {
         if (earlier->pid == event->pid)

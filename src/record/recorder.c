@@ -152,7 +152,9 @@ static struct error *run_command(struct recorder *recorder)
     uint32_t pid = recorder->launch.pid;
     if (recorder->engine->kind->launch)
         TRY(recorder->engine->kind->launch(recorder->engine, pid));
-    TRY(recording_file_publish(&recorder->file));
+    /* The command should not see the file under its temporary name. */
+    if (program_obstacle(recorder->program) != OBSTACLE_MISSING)
+        TRY(recording_file_publish(&recorder->file));
     struct error *error = blame_command(recorder, launch_exec(&recorder->launch));
     if (error) {
         recording_file_withdraw(&recorder->file);
