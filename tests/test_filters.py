@@ -214,14 +214,17 @@ def test_inputs_merge(run, plain):
 
 
 def test_an_input_without_the_value_is_named(run, plain):
-    result = stackheat("top", run, plain, "--json")
+    result = stackheat("top", run, plain, "--json", "--value", "cpu-time")
     assert json.loads(result.stdout)["total"] == 31 * MS
     assert f"{plain} is left out: it has no cpu-time, only samples." in result.stderr
-    result = stackheat("top", run, plain, "--json", "--value", "samples")
-    assert json.loads(result.stdout)["total"] == 7
-    assert f"{run} is left out" in result.stderr
-    summary = json.loads(stackheat("info", run, plain, "--json").stdout)
-    assert [value["total"] for value in summary["values"]] == [31 * MS, 31, 7]
+
+
+@pytest.mark.parametrize("options", [[], ["--value", "samples"]])
+def test_inputs_that_share_no_value_merge_by_their_counts(run, plain, options):
+    assert folded(run, plain, *options) == folded(run) + folded(plain)
+    result = stackheat("top", run, plain, "--json", *options)
+    assert json.loads(result.stdout)["total"] == 31 + 7
+    assert "added up" in result.stderr and "left out" not in result.stderr
 
 
 def one_value_recording(path, *types):

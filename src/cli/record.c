@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -188,6 +189,8 @@ static struct error *record_to_the_end(const struct settings *settings, struct r
     TRY(signals_init(&run->signals, options->command));
     TRY(record(run, recorder));
     recorder_destroy(STEAL(recorder));
+    /* The summary could not reuse what the other thread has freed. */
+    malloc_trim(0);
     if (run->state.phase == RECORDER_REST_IDLE)
         terminal_message("the command has left idle processes behind; they run on, unrecorded");
     return summarise_recording(options->path, !settings->no_report);

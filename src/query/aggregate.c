@@ -90,6 +90,15 @@ void aggregate_deinit(struct aggregate *aggregate)
     map_deinit(&aggregate->row_ids);
 }
 
+struct error *aggregate_add_value(struct aggregate *aggregate, uint32_t from, uint32_t to)
+{
+    TRY_ALLOC(vec_extend_to(&aggregate->amounts, (size_t)to + 1));
+    TRY_ALLOC(vec_extend_to(&aggregate->amounts.items[to], aggregate->rows.count));
+    for (size_t row = 0; row < aggregate->rows.count; row++)
+        aggregate->amounts.items[to].items[row] += aggregate_amount(aggregate, row, from);
+    return NULL;
+}
+
 double aggregate_total(const struct aggregate *aggregate, uint32_t type)
 {
     /* The wider sum keeps the rounding of many fractions out of the digits that are shown. */

@@ -53,6 +53,9 @@ static inline double aggregate_amount(const struct aggregate *aggregate, size_t 
     return aggregate->amounts.items[type].items[row];
 }
 
+/* Adds each row's amount of one value type to its amount of another. */
+MUST_USE struct error *aggregate_add_value(struct aggregate *aggregate, uint32_t from, uint32_t to);
+
 double aggregate_total(const struct aggregate *aggregate, uint32_t type);
 
 /* A hint, for a loop that walks the stack of each row in turn. aggregate_frames() gives it itself.

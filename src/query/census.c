@@ -1,5 +1,10 @@
 #include "query/census.h"
 
+#include "base/cleanup.h"
+#include "base/macros.h"
+
+#define VALUE_SAMPLES "samples"
+
 enum {
     NAMED_FILES = 5
 };
@@ -73,9 +78,59 @@ static const char *list_values(const struct query *query, const struct census_fi
     return buffer_string(out);
 }
 
-struct error *census_pick_value(const struct census *census, const char *name,
-                                const char *preferred, struct query *query)
+/* The first of a file's values that counts its samples, or UINT32_MAX. */
+static uint32_t count_type(const struct query *query, const struct census_file *file)
 {
+    for (uint32_t type = 0; type < file->has_value.count; type++) {
+        const char *name = query_value_name(query, type), *dash = strrchr(name, '-');
+        if (file->has_value.items[type] && !strcmp(dash ? dash + 1 : name, VALUE_SAMPLES))
+            return type;
+    }
+    return UINT32_MAX;
+}
+
+/* Each format has its own name for a count of samples. Where every file has just one of those that
+ * are in play, their sum becomes "samples". */
+static struct error *merge_counts(struct census *census, struct query *query)
+{
+    /* Samples that were kept one by one have only their own values. */
+    uint32_t existing;
+    if ((query->aggregate.details & DETAIL_SAMPLES) ||
+        (query_find_value(query, VALUE_SAMPLES, &existing) && !count_lacking(census, existing)))
+        return NULL;
+    CLEANUP(vec_deinit) VEC(bool) counts = {0};
+    TRY_ALLOC(vec_extend_to(&counts, query_value_count(query)));
+    VEC_FOREACH (file, &census->files) {
+        uint32_t type = count_type(query, file);
+        if (type < counts.count)
+            counts.items[type] = true;
+    }
+    VEC_FOREACH (file, &census->files) {
+        size_t found = 0;
+        for (size_t type = 0; type < MIN(file->has_value.count, counts.count); type++)
+            found += counts.items[type] && file->has_value.items[type];
+        if (file->has_value.count && found != 1)
+            return NULL;
+    }
+
+    TRY(profile_add_value_type(&query->profile, VALUE_SAMPLES, UNIT_COUNT, &query->value));
+    for (uint32_t type = 0; type < counts.count; type++) {
+        if (counts.items[type] && type != query->value)
+            TRY(aggregate_add_value(&query->aggregate, type, query->value));
+    }
+    VEC_FOREACH (file, &census->files) {
+        TRY_ALLOC(vec_extend_to(&file->has_value, (size_t)query->value + 1));
+        file->has_value.items[query->value] = true;
+    }
+    return run_info_warn(&query->profile.run,
+                         "the inputs' counts of samples are added up, as samples.");
+}
+
+struct error *census_pick_value(struct census *census, const char *name, const char *preferred,
+                                struct query *query)
+{
+    if (name && !strcmp(name, VALUE_SAMPLES) && census->files.count > 1)
+        TRY(merge_counts(census, query));
     if (name) {
         CLEANUP(buffer_deinit) struct buffer known = {0};
         if (query_find_value(query, name, &query->value))
@@ -96,7 +151,7 @@ struct error *census_pick_value(const struct census *census, const char *name,
                                  buffer_string(&common));
         }
     }
-    return NULL;
+    return merge_counts(census, query);
 }
 
 struct error *census_warn_of_left_out(const struct census *census, struct query *query)

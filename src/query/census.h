@@ -21,8 +21,9 @@ void census_deinit(struct census *census);
 MUST_USE struct error *census_begin_file(struct census *census, const char *name);
 
 /* Sets the value of a finished query to `name`. If that is NULL: to `preferred`, which may be NULL
- * too, or else to the first; but one that every file has comes before one that some lack. */
-MUST_USE struct error *census_pick_value(const struct census *census, const char *name,
+ * too, or else to the first; but one that every file has comes before one that some lack, and
+ * failing that the sum of their counts of samples. */
+MUST_USE struct error *census_pick_value(struct census *census, const char *name,
                                          const char *preferred, struct query *query);
 
 /* Adds a warning to the query's run if any file has samples, but none of its value. */

@@ -2,6 +2,7 @@
 
 #include <sys/ucontext.h>
 
+#include "base/intern.h"
 #include "base/map.h"
 #include "elf/instructions.h"
 #include "unwind/rule.h"
@@ -9,7 +10,8 @@
 struct unwinder {
     /* By module id: from (address, whether after a call) to an index into `rules`. */
     VEC(struct map) caches;
-    VEC(struct rule) rules;
+    /* Few rules serve many addresses, so they stay in the processor's cache. */
+    struct intern_table rules;
     VEC(struct cfi_row) rows;
 };
 
@@ -32,7 +34,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     VEC_FOREACH (cache, &unwinder->caches)
         map_deinit(cache);
     vec_deinit(&unwinder->caches);
-    vec_deinit(&unwinder->rules);
+    intern_table_deinit(&unwinder->rules);
     vec_deinit(&unwinder->rows);
     free(unwinder);
 }
@@ -53,10 +55,10 @@ static struct error *cached_rule(struct unwinder *unwinder, struct code_address 
             rule.row_index = unwinder->rows.count;
             TRY_ALLOC(vec_push(&unwinder->rows, row));
         }
-        index = unwinder->rules.count;
-        TRY_ALLOC(vec_push(&unwinder->rules, rule) && map_put(cache, key, index));
+        TRY(intern(&unwinder->rules, &rule, sizeof(rule), &index));
+        TRY_ALLOC(map_put(cache, key, index));
     }
-    *ret = &unwinder->rules.items[index];
+    *ret = intern_get(&unwinder->rules, index);
     return NULL;
 }
 
