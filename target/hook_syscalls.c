@@ -19,6 +19,8 @@ static void before_prctl(long option, long second, long third)
 {
     if (option == PR_SET_SECCOMP)
         before_seccomp(second == SECCOMP_MODE_STRICT, third);
+    if (option == PR_SET_NAME)
+        library.renames++;
     if (option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS)
         library.losing_privileges = true;
 }

@@ -82,6 +82,13 @@ EXPORT int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
     return result;
 }
 
+EXPORT int pthread_setname_np(pthread_t thread, const char *name)
+{
+    int result = NEXT(pthread_setname_np)(thread, name);
+    library.renames++;
+    return result;
+}
+
 /* glibc installs its own handler at the first call. That one ignores a timer's signal. */
 EXPORT int pthread_cancel(pthread_t thread)
 {

@@ -122,6 +122,7 @@ void library_start(void)
     library.pid = raw_syscall(SYS_getpid);
     library.uid = raw_syscall(SYS_geteuid);
     library.gid = raw_syscall(SYS_getegid);
+    records_start();
     pthread_atfork(before_fork, NULL, in_forked_child);
 
     struct process_record record = {.parent_pid = raw_syscall(SYS_getppid)};

@@ -25,6 +25,8 @@ struct library {
     atomic_bool stopped;
     /* A program run from here would have too few privileges to open the library. */
     atomic_bool losing_privileges;
+    /* Counts the changes of threads' names. */
+    atomic_uint renames;
 };
 
 extern struct library library;

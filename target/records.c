@@ -1,7 +1,25 @@
 #include "records.h"
 
+#include <dlfcn.h>
+
 /* Threads of this process that may be touching a lane. */
 static atomic_uint writers;
+
+/* libc's needs no system call. This name of it is one that no sanitizer replaces. */
+static int (*libc_clock_gettime)(clockid_t clock, struct timespec *ret);
+
+void records_start(void)
+{
+    libc_clock_gettime = dlsym(RTLD_NEXT, "__clock_gettime");
+}
+
+static int64_t monotonic_ns(void)
+{
+    struct timespec now;
+    if (!libc_clock_gettime || libc_clock_gettime(CLOCK_MONOTONIC, &now))
+        return read_clock(CLOCK_MONOTONIC);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
 
 static size_t padded(size_t size)
 {
@@ -23,7 +41,7 @@ bool record_reserve(enum record_kind kind, uint32_t pid, uint32_t tid, size_t si
             continue;
         *ret = (struct reservation){(void *)(lane_data(channel, lane) + offset), lane, offset};
         /* The time is read under the lock, so that a lane is in order. */
-        *ret->header = (struct record_header){0, kind, pid, tid, read_clock(CLOCK_MONOTONIC)};
+        *ret->header = (struct record_header){0, kind, pid, tid, monotonic_ns()};
         return true;
     }
     writers--;

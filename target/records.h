@@ -5,6 +5,9 @@
 
 #include "library.h"
 
+/* Not in a signal handler. */
+void records_start(void);
+
 struct reservation {
     struct record_header *header;
     uint32_t lane, offset;

@@ -14,6 +14,10 @@
 /* The calling thread's CPUCLOCK_VIRT, which advances with each tick that finds it in user code. */
 #define CLOCK_THREAD_USER_TICKS ((clockid_t)-3)
 
+enum {
+    NAME_REFRESH_SAMPLES = 64
+};
+
 extern void *__libc_stack_end;
 _Thread_local unsigned clock_reads;
 
@@ -27,6 +31,8 @@ struct sampler {
     int64_t last_cpu_ns, last_user_ns;
     unsigned *clock_reads;
     bool has_sampled, in_step;
+    char name[NAME_BYTES];
+    unsigned name_age, renames_seen;
     struct stack_bounds bounds;
 };
 
@@ -74,6 +80,16 @@ static int64_t take_leftover(int64_t wanted_ns)
                : 0;
 }
 
+/* A name can also change through /proc, unseen; so it is read again now and then. */
+static const char *thread_name(struct sampler *sampler)
+{
+    unsigned renames = library.renames;
+    if (sampler->name_age++ % NAME_REFRESH_SAMPLES == 0 || renames != sampler->renames_seen)
+        read_task_name(sampler->name);
+    sampler->renames_seen = renames;
+    return sampler->name;
+}
+
 static void take_sample(struct sampler *sampler, const ucontext_t *context)
 {
     int64_t now_ns = read_clock(CLOCK_THREAD_CPUTIME_ID), cpu_ns = now_ns - sampler->last_cpu_ns;
@@ -98,7 +114,7 @@ static void take_sample(struct sampler *sampler, const ucontext_t *context)
     struct sample_record *record = (struct sample_record *)reservation.header;
     record->cpu_ns = cpu_ns;
     record->flags = describe_tick(sampler, context, cpu_ns);
-    read_task_name(record->thread_name);
+    copy_bytes(record->thread_name, thread_name(sampler), NAME_BYTES);
     context_registers(context, &record->registers);
     record_commit(&reservation, stack_copy(&plan, sampler->tid, record));
 }

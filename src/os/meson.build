@@ -1,1 +1,1 @@
-core_sources += files('bystander.c', 'perf_event.c', 'proc.c')
+core_sources += files('bystander.c', 'kernel_lookup.c', 'perf_event.c', 'proc.c')

@@ -24,6 +24,15 @@ static struct error *load_symbols(struct module_names *names)
     return symbol_table_sort(&names->merged);
 }
 
+/* Nearly every stack has the C library in it, and its debug package is often there by the way.
+ * Unpacking that DWARF would cost as much as all the rest of a short recording. */
+static bool skips_dwarf(const struct module_names *names)
+{
+    const char *name = names->file_name.text, *wanted = getenv("STACKHEAT_LIBC_LINES");
+    return names->debug_file && !(wanted && *wanted) &&
+           (starts_with(name, "libc.so.") || starts_with(name, "ld-linux"));
+}
+
 struct error *module_names_init(struct module_names *names, struct module *module,
                                 struct debuginfod *debuginfod)
 {
@@ -42,7 +51,7 @@ struct error *module_names_init(struct module_names *names, struct module *modul
         dwarf = names->debug_file;
     }
     TRY(load_symbols(names));
-    if (dwarf && dwarf->is_64_bit && elf_section(dwarf, ".debug_info")) {
+    if (dwarf && !skips_dwarf(names) && dwarf->is_64_bit && elf_section(dwarf, ".debug_info")) {
         TRY(debug_file_find_shared(dwarf, module->path, debuginfod, &names->shared_file));
         TRY(source_map_create(dwarf, names->shared_file, &names->sources));
         names->dwarf_unreadable = !names->sources;

@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "os/kernel_lookup.h"
 #include "symbol/demangle.h"
 #include "symbol/kernel_symbols.h"
 #include "symbol/module_names.h"
@@ -42,6 +43,8 @@ struct namer {
     uint32_t truncated_frame;
 
     bool kernel_symbols_wanted;
+    /* While it is open, the list is not needed. */
+    int kernel_lookup_fd;
     struct kernel_symbols kernel_symbols;
     struct map kernel_by_address;
 };
@@ -52,6 +55,7 @@ struct error *namer_create(struct profile *profile, bool this_kernel, struct nam
     TRY_ALLOC(namer);
     namer->profile = profile;
     namer->kernel_symbols_wanted = this_kernel;
+    namer->kernel_lookup_fd = -1;
     TRY(profile_add_named_frame(profile, MARKER_TRUNCATED, FRAME_MARKER, &namer->truncated_frame));
     *ret = STEAL(namer);
     return NULL;
@@ -74,6 +78,7 @@ void namer_destroy(struct namer *namer)
     map_deinit(&namer->demangled);
     buffer_deinit(&namer->text);
     debuginfod_deinit(&namer->debuginfod);
+    close_cleanup(&namer->kernel_lookup_fd);
     kernel_symbols_deinit(&namer->kernel_symbols);
     map_deinit(&namer->kernel_by_address);
     free(namer);
@@ -210,22 +215,34 @@ static struct error *name_address(struct namer *namer, struct known_module *know
     return NULL;
 }
 
+static struct error *open_kernel_names(struct namer *namer)
+{
+    namer->kernel_symbols_wanted = false;
+    if ((namer->kernel_lookup_fd = kernel_lookup_open()) >= 0)
+        return NULL;
+    TRY(kernel_symbols_load(KERNEL_SYMBOLS_PATH, &namer->kernel_symbols));
+    if (namer->kernel_symbols.symbols.count)
+        return NULL;
+    return run_info_warn(&namer->profile->run,
+                         "kernel frames have no names: /proc/kallsyms hides its addresses "
+                         "from this user. Run with sudo to get them");
+}
+
 static struct error *name_kernel_address(struct namer *namer, uint64_t address)
 {
-    if (namer->kernel_symbols_wanted) {
-        namer->kernel_symbols_wanted = false;
-        TRY(kernel_symbols_load(KERNEL_SYMBOLS_PATH, &namer->kernel_symbols));
-        if (!namer->kernel_symbols.symbols.count)
-            TRY(run_info_warn(&namer->profile->run,
-                              "kernel frames have no names: /proc/kallsyms hides its addresses "
-                              "from this user. Run with sudo to get them"));
-    }
+    if (namer->kernel_symbols_wanted)
+        TRY(open_kernel_names(namer));
+    char found[KERNEL_NAME_BYTES];
     const char *name = kernel_symbols_find(&namer->kernel_symbols, address);
+    if (namer->kernel_lookup_fd >= 0 && kernel_lookup(namer->kernel_lookup_fd, address, found))
+        name = found;
     struct function function = {.kind = FRAME_KERNEL};
     struct binary binary = {0};
     TRY(profile_add_string(namer->profile, KERNEL_BINARY, &binary.path));
     TRY(profile_add_binary(namer->profile, binary, &function.binary));
-    TRY(add_symbol(namer, whole(name ? name : KERNEL_BINARY), &function.name));
+    const char *shown = name ? name : KERNEL_BINARY;
+    demangle(shown, strlen(shown), &namer->text);
+    TRY(add_text(namer, &function.name));
     union named_header header = {.word = 0};
     header.count = 1;
     header.unnamed = !name;

@@ -18,6 +18,7 @@ UNPRIVILEGED = {"user": 65534, "group": 65534, "extra_groups": []} if IS_ROOT el
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
 PERF_EVENT_OPEN = 298
 PROCESS_VM_READV = 310
+BPF = 321
 
 # Ways to record: the options, and whether as root or with perf_event_open refused.
 MODES = {

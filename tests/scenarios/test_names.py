@@ -208,6 +208,15 @@ def test_a_program_that_is_started_through_the_loader(lab):
     assert_shares(lab.record("refused", loader, lab.build("stacks.c"), "shares"))
 
 
+def test_the_lines_of_the_c_library_are_read_when_asked_for(lab):
+    if not lab.workshop.can("C library", as_root=False):
+        pytest.skip("the C library's debug package is not installed")
+    for env in ({}, {"STACKHEAT_LIBC_LINES": "1"}):
+        recording = lab.record("timer", lab.build("stacks.c"), "shares", 10, env=env)
+        assert recording.amount(";__libc_start_call_main;main;")
+        assert ("libc_start_call_main.h:" in str(folded(recording.path, "--lines"))) == bool(env)
+
+
 def test_a_process_name_is_not_cut_within_a_character(lab):
     recording = lab.record("timer", lab.copy(lab.build("stacks.c"), "ü" * 9), "shares", 10)
     assert recording.share(f"^;{'ü' * 7};") == 1

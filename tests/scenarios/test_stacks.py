@@ -1,7 +1,7 @@
 """Stacks reach their root, with the true callers and none skipped."""
 
 import pytest
-from lab import PROCESS_VM_READV, every_way
+from lab import BPF, PROCESS_VM_READV, every_way
 
 ROOT = r"^;stacks;_start;[^;]+;[^;]+;main;"
 
@@ -110,8 +110,9 @@ def test_code_that_cannot_be_unwound_gets_no_made_up_callers(lab, mode):
     assert "no usable unwind information" in recording.warnings
 
 
-def test_root_gets_kernel_frames_under_the_user_s(lab):
-    recording = lab.record("root", lab.build("family.c"), "half_in_kernel", 1 << 20)
+@pytest.mark.parametrize("refuse", [[], [BPF]])
+def test_root_gets_kernel_frames_under_the_user_s(lab, refuse):
+    recording = lab.record("root", lab.build("family.c"), "half_in_kernel", 1 << 20, refuse=refuse)
     assert recording.info["engine"] == "perf"
     in_read = r";main;half_in_kernel;in_kernel;read;.*sys_read_\[k\];"
     assert recording.share(in_read) == pytest.approx(0.5, abs=0.04)
