@@ -96,7 +96,7 @@ def sample_figures(context: Context) -> Iterator[Figure]:
         "timer engine, paced thread": ("timer", "clock"),
     }
     costs: dict[str, list[float]] = {name: [] for name in ("peer", *cases)}
-    for _ in range(3 * context.rounds):
+    for _ in range(5 * context.rounds):
         bare = interrupted_us(context, [])
         empty = interrupted_us(context, perf_record(context, "-e", "task-clock"))
         costs["peer"].append((empty - bare) / 999)
