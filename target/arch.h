@@ -59,6 +59,24 @@ static inline void context_registers(const ucontext_t *context, struct registers
     ret->valid = ALL_REGISTERS;
 }
 
+/* Those that unwinding needs, as they are at this place in the calling function. */
+__attribute__((always_inline)) static inline void current_registers(struct registers *ret)
+{
+    __asm__ volatile("movq %%rbx, 3*8(%0)\n"
+                     "movq %%rbp, 6*8(%0)\n"
+                     "movq %%rsp, 7*8(%0)\n"
+                     "movq %%r12, 12*8(%0)\n"
+                     "movq %%r13, 13*8(%0)\n"
+                     "movq %%r14, 14*8(%0)\n"
+                     "movq %%r15, 15*8(%0)\n"
+                     "leaq 0(%%rip), %%rax\n"
+                     "movq %%rax, 16*8(%0)"
+                     :
+                     : "r"(ret->value)
+                     : "rax", "memory");
+    ret->valid = CALLEE_SAVED_REGISTERS | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC);
+}
+
 /* The instruction leaves its return address in rcx. */
 static inline bool context_follows_syscall(const ucontext_t *context)
 {

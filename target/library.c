@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture.h"
 #include "modules.h"
 #include "next.h"
 #include "records.h"
@@ -87,6 +88,7 @@ static void in_forked_child(void)
     modules_forget();
     report_process(RECORD_FORK, library.pid, (struct process_record){.parent_pid = parent});
     sampler_start_in_child();
+    capture_start();
 }
 
 /* A sanitizer's vfork(), which must see the call. Read by vfork() in the assembly file. */
@@ -130,6 +132,7 @@ void library_start(void)
     report_process(RECORD_EXEC, library.pid, record);
     modules_start();
     sampler_start_process();
+    capture_start();
 }
 
 __attribute__((constructor)) static void on_load(void)

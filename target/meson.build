@@ -3,6 +3,7 @@
 preload_library = shared_library(
   'stackheat-preload',
   files(
+    'capture.c',
     'hook_clock.c',
     'hook_exec.c',
     'hook_shell.c',

@@ -282,3 +282,10 @@ void sampler_resume(uint32_t pid)
     if (sampler_of(pid))
         arm(sampler_of(pid));
 }
+
+struct thread_facts sampler_describe_thread(void)
+{
+    if (!own.tid)
+        own.tid = raw_syscall(SYS_gettid);
+    return (struct thread_facts){own.tid, thread_name(&own), own.bounds};
+}

@@ -34,3 +34,13 @@ void sampler_reclaim_signal(void);
 /* Stands in for rt_sigaction on our signal. False if we have no handler. */
 bool sampler_exchange_action(const struct kernel_sigaction *wanted,
                              struct kernel_sigaction *ret_old);
+
+struct thread_facts {
+    uint32_t tid;
+    /* NAME_BYTES long, and the thread's own. */
+    const char *name;
+    struct stack_bounds bounds;
+};
+
+/* Of the calling thread, which may be one that libc has started by itself. */
+struct thread_facts sampler_describe_thread(void);

@@ -57,6 +57,14 @@ struct stack_plan stack_plan(const ucontext_t *context, struct stack_bounds boun
     return plan;
 }
 
+struct stack_plan stack_plan_from(uint64_t sp, struct stack_bounds bounds)
+{
+    bool known = sp > bounds.low && sp < bounds.high;
+    uint64_t size = known ? bounds.high - sp : library.channel->unknown_stack_bytes;
+    return (struct stack_plan){
+        {extent(sp, size, MAX_STACK_BYTES)}, {known && size < CERTAIN_BYTES}, !known};
+}
+
 size_t stack_copy(const struct stack_plan *plan, uint32_t tid, struct sample_record *record)
 {
     char *to = (char *)(record + 1);

@@ -1,4 +1,12 @@
-core_sources += files('pacer.c', 'perf.c', 'perf_ring.c', 'timer.c', 'timer_files.c', 'timer_record.c')
+core_sources += files(
+  'capture.c',
+  'pacer.c',
+  'perf.c',
+  'perf_ring.c',
+  'timer.c',
+  'timer_files.c',
+  'timer_record.c',
+)
 core_sources += custom_target(
   input: preload_library,
   output: 'preload_library.c',

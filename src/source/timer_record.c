@@ -1,6 +1,7 @@
 #include "source/timer_record.h"
 
 #include "base/macros.h"
+#include "source/capture.h"
 
 /* No process has used more; a larger figure would overflow the sums. */
 #define MAX_CPU_NS (INT64_C(1) << 56)
@@ -21,18 +22,11 @@ static struct error *deliver_sample(struct cursor bytes, struct event *event, in
                                     struct event_sink *sink)
 {
     struct sample_record record;
-    cursor_copy(&bytes, sizeof(record), &record);
+    capture_read_sample(&bytes, &record, event);
     event->kind = EVENT_SAMPLE;
     event->amount = record.cpu_ns;
-    copy_name(event->name, record.thread_name);
     event->in_kernel = record.flags & SAMPLE_IN_KERNEL;
     event->in_step = record.flags & SAMPLE_IN_STEP;
-    event->stack.could_copy_more = record.flags & SAMPLE_END_UNKNOWN;
-    event->stack.snapshot.registers = record.registers;
-    for (size_t i = 0; i < ARRAY_SIZE(record.extents); i++)
-        event->stack.snapshot.stacks[i] =
-            (struct stack_copy){record.extents[i].address, record.extents[i].size,
-                                cursor_bytes(&bytes, record.extents[i].size)};
     if (bytes.failed || record.cpu_ns < 0 || record.cpu_ns > MAX_CPU_NS)
         return NULL;
     event->ticks = count_ticks(&record, interval_ns);

@@ -43,6 +43,8 @@ struct sampled_stack {
     size_t user_depth;
     /* The copy ends at a size that the source could raise. */
     bool could_copy_more;
+    /* A hook of ours took it, whose frames are left out. */
+    bool from_hook;
 };
 
 /* Its pointers are valid only while it is being taken. */

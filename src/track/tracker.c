@@ -244,6 +244,8 @@ struct error *tracker_unwind(struct tracker *tracker, struct tracked_process *pr
 
     *ret = (struct raw_stack){chain->frames.items, chain->frames.count, stack->kernel,
                               stack->kernel_depth, chain->end != CHAIN_COMPLETE};
+    for (; stack->from_hook && ret->user_depth && ret->user->module->is_ours; ret->user_depth--)
+        ret->user++;
     *ret_end = chain->end;
     return NULL;
 }
