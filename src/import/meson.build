@@ -16,6 +16,7 @@ core_sources += files(
   'perf_script.c',
   'pprof.c',
   'refusal.c',
+  'rocprof_input.c',
   'slices.c',
   'span.c',
   'stack_text.c',

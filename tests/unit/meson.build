@@ -6,6 +6,7 @@ foreach name : [
   'unwinder',
   'noise',
   'output',
+  'rocprof_input',
 ]
   executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
 endforeach

@@ -1,0 +1,88 @@
+/* What a GPU runtime did, in terms that suit every runtime. These are the bodies of the GPU kinds
+ * of model/item.h. Texts are strings of the profile, and all times are on the recording's clock. */
+#pragma once
+
+#include <stdint.h>
+
+#define VALUE_GPU_TIME "gpu-time"
+/* Not stored: query/gpu_idle.h derives it from the commands and the wall time. */
+#define VALUE_GPU_IDLE_TIME "gpu-idle-time"
+
+/* The label that holds the device's number, on commands and on the samples of both values. */
+#define LABEL_GPU "gpu"
+
+/* The counters and metrics that were asked for, in order, separated by spaces. */
+#define FACT_GPU_COUNTERS "gpu_counters"
+
+/* The item is sent before a device's first command, and again when its error has grown. */
+struct gpu_device {
+    /* From 0. A device has one number in all the processes of a recording. */
+    uint32_t number;
+    uint32_t name, runtime; /* strings */
+    /* How far a time of this device may be off. */
+    int64_t clock_error_ns;
+};
+
+/* A call of the runtime's API. The item has its thread, its start and its duration. */
+struct gpu_call {
+    /* Above 0, and unique in the recording. */
+    uint64_t id;
+    uint32_t name; /* string */
+    /* What it returned, in the runtime's own codes; 0 is success. */
+    int64_t status;
+};
+
+/* Recordings store these numbers: add at the end. */
+enum gpu_command_kind {
+    GPU_KERNEL,
+    GPU_COPY,
+    GPU_FILL,
+    /* Maps and unmaps. */
+    GPU_MAP,
+    /* Barriers and markers. */
+    GPU_BARRIER,
+    GPU_OTHER,
+    GPU_COMMAND_KIND_COUNT,
+};
+
+enum gpu_command_flag {
+    /* It was launched to wait for an event that was not known to be complete. */
+    GPU_DEPENDS = 1,
+    /* The runtime calls its first stage "appended", not "queued". */
+    GPU_APPENDED = 2,
+    /* The runtime does not say when it was queued and submitted: `call_ns` is the whole wait. */
+    GPU_NO_STAGES = 4,
+    /* It did not finish, or its times make no sense. The item has the time of its call, and no
+     * duration. */
+    GPU_NO_TIMES = 8,
+};
+
+/* One execution on a device. The item has the start and the duration of the execution, and the
+ * thread and the stack that launched it. That stack ends in a FRAME_GPU of the command's name. */
+struct gpu_command {
+    /* Of its call. A call may launch many commands, and a command list may run many times. */
+    uint64_t id;
+    /* How many kernels the run had launched before it. */
+    uint64_t index;
+    uint32_t name;        /* string: a kernel's own, or else that of the call */
+    uint32_t kind, flags; /* enum gpu_command_kind, enum gpu_command_flag */
+    uint32_t device, queue;
+    /* How long each stage before the execution lasted: from the start of the call until it was
+     * queued, from then until it was submitted, and from then until it began. */
+    int64_t call_ns, queued_ns, submitted_ns;
+    uint64_t bytes;
+    /* Work items in all, and in a group. 0 for a dimension that is unused or left to the runtime.
+     */
+    uint64_t grid[3], group[3];
+};
+
+/* One counter of one launch. It belongs to the kernel of this index and name, whichever pass over
+ * the program has counted it. */
+struct gpu_count {
+    uint64_t index;
+    uint32_t kernel, counter; /* strings */
+    /* The count is `value` times ten to this power. */
+    int64_t value, exponent;
+    /* Other kernels ran meanwhile, and the count is theirs too. */
+    uint32_t is_shared;
+};
