@@ -76,7 +76,7 @@ EXPORT long syscall(long number, ...)
         return 0;
     /* With an operation that does not exist, programs test whether an address is readable. */
     if (number == SYS_rt_sigprocmask && ((int)a == SIG_BLOCK || (int)a == SIG_SETMASK) && b &&
-        (int)d == sizeof(uint64_t) && library.channel)
+        (int)d == sizeof(uint64_t) && library.channel && !library.hooks_only)
         return mask_other_signals(a, (const uint64_t *)b, c);
     if (number == SYS_prctl)
         before_prctl((int)a, (int)b, c);

@@ -93,7 +93,7 @@ EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 EXPORT int pthread_cancel(pthread_t thread)
 {
     int result = NEXT(pthread_cancel)(thread);
-    if (library_active())
+    if (library_active() && !library.hooks_only)
         sampler_reclaim_signal();
     return result;
 }

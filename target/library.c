@@ -31,6 +31,7 @@ static struct channel *map_channel(void)
 
     struct channel *channel = (struct channel *)address;
     library.lane_count = channel->lane_count;
+    library.hooks_only = channel->hooks_only;
     library.period_ns = channel->period_ns;
     library.interval_ns = channel->interval_ns;
     if (channel->magic == CHANNEL_MAGIC && library.lane_count && library.lane_count <= MAX_LANES &&

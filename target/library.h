@@ -1,4 +1,4 @@
-/* The library that the `timer` engine preloads. It holds no descriptor, starts no thread, takes no
+/* The library that is preloaded into a command. It holds no descriptor, starts no thread, takes no
  * lock that the program could wait for, and allocates only where libc would. */
 #pragma once
 
@@ -19,6 +19,7 @@ struct library {
     struct preload_paths paths;
     /* Copied from the channel, which any other process could overwrite. */
     uint32_t lane_count;
+    bool hooks_only;
     int64_t period_ns, interval_ns;
     uint32_t pid, uid, gid;
     /* No more system calls of ours: the process has filtered them, or is in a PID namespace. */

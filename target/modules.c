@@ -119,7 +119,7 @@ static bool reread_last(uint32_t tid, struct link_map *ret)
 
 void modules_report_changes(uint32_t tid)
 {
-    if (atomic_flag_test_and_set(&modules.busy))
+    if (library.hooks_only || atomic_flag_test_and_set(&modules.busy))
         return;
     struct link_map last;
     if (reread_last(tid, &last)) {

@@ -74,6 +74,9 @@ void records_unmap_lanes(void)
 
 void report_process(enum record_kind kind, uint32_t pid, struct process_record record)
 {
+    if (library.hooks_only && !record.obstacle)
+        return;
+    kind = library.hooks_only ? RECORD_OBSTACLE : kind;
     struct reservation reservation;
     if (!library_active() ||
         !record_reserve(kind, pid, raw_syscall(SYS_gettid), sizeof(record), &reservation))
@@ -85,7 +88,7 @@ void report_process(enum record_kind kind, uint32_t pid, struct process_record r
 
 void report_cpu(void)
 {
-    uint32_t pid = library_caller();
+    uint32_t pid = library.hooks_only ? 0 : library_caller();
     if (pid)
         report_process(RECORD_CPU, pid,
                        (struct process_record){.parent_pid = raw_syscall(SYS_getppid),

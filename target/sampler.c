@@ -191,6 +191,8 @@ static void start(struct sampler *sampler, uint32_t pid, struct stack_bounds bou
 {
     *sampler = (struct sampler){NULL, pid, raw_syscall(SYS_gettid), .clock_reads = &clock_reads,
                                 .bounds = bounds};
+    if (library.hooks_only)
+        return;
     struct sigevent event = {.sigev_value.sival_ptr = sampler,
                              .sigev_signo = SAMPLE_SIGNAL,
                              .sigev_notify = SIGEV_THREAD_ID,
@@ -226,7 +228,9 @@ static void on_thread_exit(void *value)
 
 void sampler_start_thread(struct stack_bounds bounds, void *signal_stack)
 {
-    if (signal_stack)
+    if (signal_stack && library.hooks_only)
+        signal_stack_destroy(signal_stack);
+    else if (signal_stack)
         signal_stack_install(signal_stack);
     pthread_setspecific(exit_key, (void *)1);
     start(&own, library.pid, bounds);
@@ -238,7 +242,8 @@ void sampler_start_process(void)
         library.stopped = true;
         return;
     }
-    sampler_reclaim_signal();
+    if (!library.hooks_only)
+        sampler_reclaim_signal();
     struct stack_bounds bounds = {0};
     if (raw_syscall(SYS_gettid) == library.pid) {
         struct rlimit limit = {0};
@@ -247,7 +252,7 @@ void sampler_start_process(void)
         bounds.low =
             bounds.high - (limit.rlim_cur < MAIN_STACK_GAP ? limit.rlim_cur : MAIN_STACK_GAP);
     }
-    sampler_start_thread(bounds, signal_stack_create());
+    sampler_start_thread(bounds, library.hooks_only ? NULL : signal_stack_create());
 }
 
 void sampler_forget_timer(void)
@@ -258,7 +263,8 @@ void sampler_forget_timer(void)
 
 void sampler_start_in_child(void)
 {
-    sampler_start_thread(own.bounds, signal_stack_installed() ? NULL : signal_stack_create());
+    bool has_stack = library.hooks_only || signal_stack_installed();
+    sampler_start_thread(own.bounds, has_stack ? NULL : signal_stack_create());
 }
 
 void sampler_start_in_vfork_child(uint32_t pid)

@@ -4,6 +4,7 @@ import struct
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
+from types import SimpleNamespace
 
 import xxhash
 import zstandard
@@ -15,8 +16,15 @@ STARTS_SEGMENT, END_MARK = 1, 2
 SECTIONS = {
     "clock": 1, "facts": 2, "warnings": 1, "quality": 2, "value types": 2, "strings": 1,
     "binaries": 2, "functions": 4, "frames": 2, "stacks": 2, "processes": 4, "threads": 3,
-    "labels": 2, "label sets": 1, "values": 2, "samples": 5,
+    "labels": 2, "label sets": 1, "values": 2, "samples": 6,
 }  # fmt: skip
+# The kinds of item by section, with their own columns. Those that are strings end in "$".
+ITEMS = {
+    "range": ["name$"],
+    "mark": ["name$"],
+    "reading": ["name$", "unit$", "value", "enabled", "running"],
+}
+SECTIONS |= {kind: 5 + len(fields) for kind, fields in ITEMS.items()}
 
 
 @dataclass
@@ -43,6 +51,10 @@ class Contents:
     samples: list = field(default_factory=list)
     # The offset of each sample's block.
     sample_blocks: list = field(default_factory=list)
+    # The duration of each sample.
+    durations: list = field(default_factory=list)
+    # Each has kind, time, duration, thread, stack, labels, and the fields of its kind.
+    items: list = field(default_factory=list)
 
 
 class Bytes:
@@ -109,7 +121,10 @@ def read_sections(payload):
         number, body = source.varint(), Bytes(source.sized())
         if number < len(SECTIONS):
             name, rows = list(SECTIONS)[number], body.varint()
-            columns = [read_column(body, rows) for _ in range(SECTIONS[name])]
+            columns = [
+                read_column(body, rows) if i < 5 or body.at < len(body.data) else [0] * rows
+                for i in range(SECTIONS[name])
+            ]
             sections[name] = list(zip(*columns, strict=True))
     return sections
 
@@ -141,9 +156,25 @@ class Segment:
 
     def samples(self, sections):
         values = ((self.types[number][0], amount) for number, amount in sections["values"])
-        for time, thread, stack, labels, count in sections["samples"]:
+        for time, thread, stack, labels, count, _ in sections["samples"]:
             amounts = dict(islice(values, count))
             yield time, self.threads[thread], self.stacks[stack], self.label_sets[labels], amounts
+
+    def items(self, sections):
+        for kind, names in ITEMS.items():
+            for time, duration, thread, stack, labels, *cells in sections[kind]:
+                yield SimpleNamespace(
+                    kind=kind,
+                    time=time,
+                    duration=duration,
+                    thread=self.threads[thread],
+                    stack=self.stacks[stack],
+                    labels=self.label_sets[labels],
+                    **{
+                        name.rstrip("$"): self.strings[cell] if name.endswith("$") else cell
+                        for name, cell in zip(names, cells, strict=True)
+                    },
+                )
 
 
 def read(data):
@@ -165,4 +196,6 @@ def read(data):
             assert block.start_ns <= sample[0] <= block.end_ns
             contents.samples.append(sample)
             contents.sample_blocks.append(block.offset)
+        contents.durations += [row[5] for row in sections["samples"]]
+        contents.items += segment.items(sections)
     return contents

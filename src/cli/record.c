@@ -38,6 +38,9 @@ static const struct option_spec option_specs[] = {
      "tick."},
     {"engine", 0, OPTION_STRING, FIELD(recorder.engine), "NAME",
      "auto (the default), timer or perf. 'stackheat doctor' tells which can run here."},
+    {"no-preload", 0, OPTION_FLAG, FIELD(recorder.no_preload), NULL,
+     "Load nothing into the command. This takes the perf engine, and leaves out the program's own "
+     "annotations."},
     {"event", 'e', OPTION_LIST, FIELD(events), "EVENT",
      "Sample on a perf event instead of CPU time: page-faults, context-switches, cycles, "
      "instructions, cache-misses, a raw rNNNN, a tracepoint SYSTEM:NAME."},

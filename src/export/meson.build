@@ -8,4 +8,6 @@ core_sources += files(
   'svg.c',
   'svg_colours.c',
   'svg_layout.c',
+  'trace.c',
+  'trace_samples.c',
 )

@@ -1,1 +1,1 @@
-core_sources += files('frame_kind.c', 'profile.c', 'run_info.c')
+core_sources += files('frame_kind.c', 'item.c', 'profile.c', 'run_info.c')

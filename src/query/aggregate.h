@@ -13,7 +13,11 @@ enum detail {
     DETAIL_THREAD_FRAMES = 4,
     /* The samples themselves are kept too (query/query.h). */
     DETAIL_SAMPLES = 8,
+    DETAIL_FIRST_ITEM = 16,
 };
+
+/* So are the items of these kinds, a set of ITEM_BIT(). */
+#define DETAIL_ITEMS(kinds) ((kinds)*DETAIL_FIRST_ITEM)
 
 /* Two rows may still look alike: frames differ by line and by binary, and names do not. A view
  * merges by query/names.h. */

@@ -20,9 +20,14 @@ static struct error *take(struct sample_sink *sink, const struct sample *sample)
     return census->next->take(census->next, sample);
 }
 
+static struct error *take_item(struct sample_sink *sink, const struct item *item)
+{
+    return sink_offer_item(((struct census *)sink)->next, item);
+}
+
 void census_init(struct census *census, struct sample_sink *next)
 {
-    *census = (struct census){{take}, next};
+    *census = (struct census){{take, take_item, next->item_kinds}, next};
 }
 
 void census_deinit(struct census *census)

@@ -6,9 +6,6 @@
 #include "query/pattern.h"
 #include "query/time_range.h"
 
-#define STATE_KEY "state"
-#define STATE_RUNNING "running"
-
 enum rule_id {
     RULE_PID,
     RULE_THREAD,
@@ -95,9 +92,9 @@ static struct error *judge_state(const struct profile *profile, struct rule *rul
 {
     size_t count;
     const struct label *labels = profile_labels(profile, set, &count);
-    const char *state = STATE_RUNNING;
+    const char *state = thread_state_name(STATE_RUNNING);
     for (size_t i = 0; i < count; i++) {
-        if (!strcmp(profile_string(profile, labels[i].key), STATE_KEY))
+        if (!strcmp(profile_string(profile, labels[i].key), LABEL_STATE))
             state = profile_string(profile, labels[i].value);
     }
     *ret = is_listed(rule->items, state, -1);
@@ -164,37 +161,61 @@ static const struct {
 #undef KIND
 };
 
-static struct error *take(struct sample_sink *sink, const struct sample *sample)
+/* Every rule sees every sample, so that one which matches nothing can be named. For an item, a rule
+ * has no say where it lacks what the rule looks at. */
+static inline struct error *judge(struct filter *filter, const struct sample *sample, bool is_item,
+                                  bool *ret_keep)
 {
-    struct filter *filter = (struct filter *)sink;
     filter->seen++;
     filter->any_thread |= sample->thread != 0;
     filter->any_labels |= sample->labels != 0;
     if (sample->time_ns != SAMPLE_NO_TIME) {
         filter->any_time = true;
-        run_info_cover(&filter->profile->run, sample->time_ns, sample->time_ns);
+        run_info_cover(&filter->profile->run, sample->time_ns,
+                       sample->time_ns + MAX(sample->duration_ns, 0));
     }
 
-    /* Every rule sees every sample, so that one which matches nothing can be named. */
-    bool keep = true;
+    *ret_keep = true;
     for (unsigned i = 0; i < RULE_COUNT; i++) {
         struct rule *rule = &filter->rules[i];
         if (!rule->items->count)
             continue;
         uint32_t id = *(const uint32_t *)((const char *)sample + kinds[i].id_offset);
+        if (is_item && (!id || i == RULE_STATE))
+            continue;
         while (rule->matches.count <= id) {
             bool match;
             TRY(kinds[i].judge(filter->profile, rule, rule->matches.count, &match));
             TRY_ALLOC(vec_push(&rule->matches, match));
         }
         rule->matched += rule->matches.items[id];
-        keep &= rule->matches.items[id] != kinds[i].drops_matches;
+        *ret_keep &= rule->matches.items[id] != kinds[i].drops_matches;
     }
-    if (!keep)
-        return NULL;
-    filter->kept++;
-    struct sample_sink *next = filter->has_range ? &filter->range.log.sink : filter->next;
-    return next->take(next, sample);
+    filter->kept += *ret_keep;
+    return NULL;
+}
+
+static struct sample_sink *next_sink(struct filter *filter)
+{
+    return filter->has_range ? &filter->range.log.sink : filter->next;
+}
+
+static struct error *take(struct sample_sink *sink, const struct sample *sample)
+{
+    struct filter *filter = (struct filter *)sink;
+    bool keep;
+    TRY(judge(filter, sample, false, &keep));
+    return keep ? next_sink(filter)->take(next_sink(filter), sample) : NULL;
+}
+
+static struct error *take_item(struct sample_sink *sink, const struct item *item)
+{
+    struct filter *filter = (struct filter *)sink;
+    struct sample likeness = {item->time_ns, item->stack, item->thread, item->labels,
+                              .duration_ns = item->duration_ns};
+    bool keep;
+    TRY(judge(filter, &likeness, true, &keep));
+    return keep ? sink_offer_item(next_sink(filter), item) : NULL;
 }
 
 static struct error *check_item(struct rule *rule, enum rule_id id, const char *text)
@@ -207,8 +228,10 @@ static struct error *check_item(struct rule *rule, enum rule_id id, const char *
         return error_usage("--label takes KEY=VALUE, not '%s'", text);
     const char *rest = id == RULE_STATE ? text : NULL, *item;
     for (size_t size; next_item(&rest, &item, &size);) {
-        if (!equals(item, size, STATE_RUNNING) && !equals(item, size, "runnable") &&
-            !equals(item, size, "blocked"))
+        enum thread_state state = 0;
+        while (state < STATE_COUNT && !equals(item, size, thread_state_name(state)))
+            state++;
+        if (state == STATE_COUNT)
             return error_usage("--state takes running, runnable or blocked, not '%s'", text);
     }
     return NULL;
@@ -220,7 +243,7 @@ struct error *filter_create(const struct filter_options *options, struct profile
     AUTO(filter_destroy) struct filter *filter = malloc(sizeof(*filter));
     TRY_ALLOC(filter);
     *filter = (struct filter){
-        .sink = {take},
+        .sink = {take, take_item, next->item_kinds},
         .next = next,
         .profile = profile,
         .has_range = options->from || options->to,
@@ -262,7 +285,7 @@ static bool knows_states(const struct profile *profile)
             return true;
     }
     return profile->run.quality[QUALITY_SAMPLES] ||
-           intern_find(&profile->strings, STATE_KEY, strlen(STATE_KEY)) != INTERN_ABSENT;
+           intern_find(&profile->strings, LABEL_STATE, strlen(LABEL_STATE)) != INTERN_ABSENT;
 }
 
 static struct error *check_applicable(const struct filter *filter)

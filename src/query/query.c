@@ -1,20 +1,33 @@
 #include "query/query.h"
 
-static struct error *take_both(struct sample_sink *sink, const struct sample *sample)
+static struct query *query_of(struct sample_sink *sink)
 {
-    struct query *query = (struct query *)((char *)sink - offsetof(struct query, both));
+    return (struct query *)((char *)sink - offsetof(struct query, fork));
+}
+
+static struct error *take(struct sample_sink *sink, const struct sample *sample)
+{
+    struct query *query = query_of(sink);
     TRY(query->aggregate.sink.take(&query->aggregate.sink, sample));
+    if (!(query->aggregate.details & DETAIL_SAMPLES))
+        return NULL;
     return query->samples.sink.take(&query->samples.sink, sample);
+}
+
+static struct error *take_item(struct sample_sink *sink, const struct item *item)
+{
+    return sink_offer_item(&query_of(sink)->items.sink, item);
 }
 
 struct error *query_init(struct query *query, const struct filter_options *filters,
                          unsigned details)
 {
-    *query = (struct query){.both = {take_both}};
+    *query = (struct query){.fork = {take, take_item, details / DETAIL_FIRST_ITEM}};
     TRY(profile_init(&query->profile));
     aggregate_init(&query->aggregate, &query->profile, details);
     sample_log_init(&query->samples);
-    struct sample_sink *next = details & DETAIL_SAMPLES ? &query->both : &query->aggregate.sink;
+    sample_log_init(&query->items);
+    struct sample_sink *next = details >= DETAIL_SAMPLES ? &query->fork : &query->aggregate.sink;
     return filter_create(filters, &query->profile, next, &query->filter);
 }
 
@@ -23,6 +36,7 @@ void query_deinit(struct query *query)
     filter_destroy(STEAL(query->filter));
     frame_names_deinit(&query->names);
     sample_log_deinit(&query->samples);
+    sample_log_deinit(&query->items);
     aggregate_deinit(&query->aggregate);
     profile_deinit(&query->profile);
 }

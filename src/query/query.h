@@ -10,8 +10,8 @@
 struct query {
     struct profile profile;
     struct aggregate aggregate;
-    /* With DETAIL_SAMPLES: those that the filters kept. */
-    struct sample_log samples;
+    /* With DETAIL_SAMPLES and DETAIL_ITEMS(): those that the filters kept. */
+    struct sample_log samples, items;
     /* These three are set by query_finish(). */
     struct frame_names names;
     bool lines;
@@ -20,7 +20,7 @@ struct query {
 
     /* Private. */
     struct filter *filter;
-    struct sample_sink both;
+    struct sample_sink fork;
 };
 
 /* `details` is a set of `enum detail`. `filters` must outlive the query. */

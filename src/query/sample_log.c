@@ -5,8 +5,8 @@
 
 #include "base/cleanup.h"
 
-/* A sample is kept as its struct and then its values. The file is a row of chunks of them, each
- * after its size. */
+/* An entry is a word that says whether it is an item, and the struct; a sample's values follow it.
+ * The file is a row of chunks of entries, each after its size. */
 enum {
     CHUNK_BYTES = 4 << 20
 };
@@ -48,14 +48,10 @@ static struct error *append(struct sample_log *log, const void *bytes, size_t si
     return NULL;
 }
 
-static struct error *take(struct sample_sink *sink, const struct sample *sample)
+static struct error *end_entry(struct sample_log *log)
 {
-    struct sample_log *log = (struct sample_log *)sink;
     struct buffer *recent = &log->recent;
-    buffer_append(recent, sample, sizeof(*sample));
-    buffer_append(recent, sample->values, sample->value_count * sizeof(*sample->values));
     TRY(buffer_check(recent));
-    log->count++;
     if (recent->size < CHUNK_BYTES)
         return NULL;
     if (!log->has_file)
@@ -66,9 +62,28 @@ static struct error *take(struct sample_sink *sink, const struct sample *sample)
     return NULL;
 }
 
+static struct error *take(struct sample_sink *sink, const struct sample *sample)
+{
+    struct sample_log *log = (struct sample_log *)sink;
+    buffer_append(&log->recent, &(uint64_t){false}, sizeof(uint64_t));
+    buffer_append(&log->recent, sample, sizeof(*sample));
+    buffer_append(&log->recent, sample->values, sample->value_count * sizeof(*sample->values));
+    log->count++;
+    return end_entry(log);
+}
+
+static struct error *take_item(struct sample_sink *sink, const struct item *item)
+{
+    struct sample_log *log = (struct sample_log *)sink;
+    buffer_append(&log->recent, &(uint64_t){true}, sizeof(uint64_t));
+    buffer_append(&log->recent, item, sizeof(*item));
+    log->item_count++;
+    return end_entry(log);
+}
+
 void sample_log_init(struct sample_log *log)
 {
-    *log = (struct sample_log){.sink = {take}};
+    *log = (struct sample_log){.sink = {take, take_item, ALL_ITEMS}};
 }
 
 void sample_log_deinit(struct sample_log *log)
@@ -82,6 +97,13 @@ void sample_log_deinit(struct sample_log *log)
 static struct error *replay_chunk(const struct buffer *chunk, struct sample_sink *sink)
 {
     for (size_t at = 0; at < chunk->size;) {
+        bool is_item = *(const uint64_t *)(chunk->data + at);
+        at += sizeof(uint64_t);
+        if (is_item) {
+            TRY(sink_offer_item(sink, (const struct item *)(chunk->data + at)));
+            at += sizeof(struct item);
+            continue;
+        }
         struct sample sample = *(const struct sample *)(chunk->data + at);
         at += sizeof(sample);
         sample.values = (const struct sample_value *)(chunk->data + at);

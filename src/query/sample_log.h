@@ -1,5 +1,5 @@
-/* Keeps samples so that they can be gone through again: the first few megabytes in memory, the
- * rest in an unnamed file in $TMPDIR. */
+/* Keeps samples and items so that they can be gone through again: the first few megabytes in
+ * memory, the rest in an unnamed file in $TMPDIR. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,7 +7,7 @@
 
 struct sample_log {
     struct sample_sink sink;
-    uint64_t count;
+    uint64_t count, item_count;
 
     /* Private. */
     struct buffer recent;
@@ -20,5 +20,5 @@ void sample_log_init(struct sample_log *log);
 /* Accepts a zeroed one. */
 void sample_log_deinit(struct sample_log *log);
 
-/* Hands each sample to `sink`, in order of arrival, which need not be that of time. */
+/* Hands each to `sink`, in order of arrival, which need not be that of time. */
 MUST_USE struct error *sample_log_replay(const struct sample_log *log, struct sample_sink *sink);

@@ -1,7 +1,9 @@
 #include "query/time_range.h"
 
 #include <inttypes.h>
+#include <math.h>
 
+#include "base/cleanup.h"
 #include "base/macros.h"
 #include "query/amount.h"
 
@@ -9,6 +11,7 @@ struct gate {
     struct sample_sink sink, *next;
     int64_t from_ns, to_ns;
     uint64_t kept, timeless;
+    VEC(struct sample_value) values;
 };
 
 static struct error *parse_end(const char *option, const char *text, struct moment *ret)
@@ -37,14 +40,59 @@ void time_range_deinit(struct time_range *range)
     sample_log_deinit(&range->log);
 }
 
+/* Rounding at each cut, not of each part, makes the parts of a sample add up to the whole. */
+static double amount_before(const struct sample *sample, double amount, int64_t time_ns)
+{
+    return rint(amount * ((double)(time_ns - sample->time_ns) / (double)sample->duration_ns));
+}
+
+static struct error *take_part(struct gate *gate, const struct sample *sample, int64_t from_ns,
+                               int64_t to_ns)
+{
+    gate->values.count = 0;
+    for (uint32_t i = 0; i < sample->value_count; i++) {
+        struct sample_value value = sample->values[i];
+        value.amount = amount_before(sample, value.amount, to_ns) -
+                       amount_before(sample, value.amount, from_ns);
+        TRY_ALLOC(vec_push(&gate->values, value));
+    }
+    struct sample part = *sample;
+    part.time_ns = from_ns;
+    part.duration_ns = to_ns - from_ns;
+    part.values = gate->values.items;
+    return gate->next->take(gate->next, &part);
+}
+
+static bool overlaps(const struct gate *gate, int64_t time_ns, int64_t duration_ns)
+{
+    return MAX(time_ns, gate->from_ns) < MIN(time_ns + MAX(duration_ns, 1), gate->to_ns);
+}
+
 static struct error *take(struct sample_sink *sink, const struct sample *sample)
 {
     struct gate *gate = (struct gate *)sink;
     gate->timeless += sample->time_ns == SAMPLE_NO_TIME;
-    if (sample->time_ns < gate->from_ns || sample->time_ns >= gate->to_ns)
+    int64_t start_ns = sample->time_ns, end_ns = start_ns + sample->duration_ns;
+    /* What a sample takes back must be in the range too. */
+    if (!overlaps(gate, start_ns, sample->duration_ns) || end_ns < gate->from_ns)
         return NULL;
     gate->kept++;
+    if (start_ns < gate->from_ns || end_ns > gate->to_ns)
+        return take_part(gate, sample, MAX(start_ns, gate->from_ns), MIN(end_ns, gate->to_ns));
     return gate->next->take(gate->next, sample);
+}
+
+/* An item is never cut. */
+static struct error *take_item(struct sample_sink *sink, const struct item *item)
+{
+    struct gate *gate = (struct gate *)sink;
+    return overlaps(gate, item->time_ns, item->duration_ns) ? sink_offer_item(gate->next, item)
+                                                            : NULL;
+}
+
+static void gate_deinit(struct gate *gate)
+{
+    vec_deinit(&gate->values);
 }
 
 static struct error *warn_of_empty_range(const struct time_range *range, struct run_info *run)
@@ -68,8 +116,9 @@ struct error *time_range_finish(struct time_range *range, struct run_info *run,
         !run->has_wall_clock)
         return error_new("the input does not say at what time of day it was taken: give --from "
                          "and --to as offsets, such as 2.5s or -10s");
+    CLEANUP(gate_deinit)
     struct gate gate = {
-        .sink = {take},
+        .sink = {take, take_item, next->item_kinds},
         .next = next,
         .from_ns = moment_resolve(range->from, run),
         .to_ns = moment_resolve(range->to, run),

@@ -2,26 +2,36 @@
 
 #include "base/clock.h"
 
+struct error *collector_place(struct collector *collector, const struct tracked_process *process,
+                              const struct event *event, uint32_t *ret_thread, uint32_t *ret_labels)
+{
+    *ret_labels = 0;
+    return scribe_thread(collector->ledger.scribe, &process->program, event->tid,
+                         tracker_thread_name(&collector->tracker, process, event), ret_thread);
+}
+
 static struct error *take_sample(struct collector *collector, struct tracked_process *process,
                                  const struct event *event)
 {
-    struct scribe_entry entry = {
-        .time_ns = event->time_ns,
-        .amount = ledger_sample_amount(&collector->ledger, process, event->amount),
-        .program = process->program,
-        .ticks = event->ticks,
-        .tid = event->tid,
-    };
-    copy_name(entry.thread_name, tracker_thread_name(&collector->tracker, process, event));
-    enum chain_end end;
-    TRY(tracker_unwind(&collector->tracker, process, &event->stack, &entry.stack, &end));
-    bool taken;
-    TRY(scribe_add(collector->ledger.scribe, &entry, &taken));
-    if (!taken) {
+    struct ledger *ledger = &collector->ledger;
+    int64_t amount = ledger_sample_amount(ledger, process, event->amount);
+    if (!scribe_has_room(ledger->scribe)) {
         collector->lost_samples += event->ticks;
         return NULL;
     }
-    ledger_add_sample(&collector->ledger, process, entry.amount);
+    ledger_add_sample(ledger, process, amount);
+    if (process->paused)
+        return NULL;
+
+    struct sample_value values[] = {{ledger->amount_type, (double)amount},
+                                    {ledger->count_type, event->ticks}};
+    struct sample sample = {event->time_ns, SCRIBE_SLOT(0), .value_count = 2, .values = values};
+    struct raw_stack stack;
+    enum chain_end end;
+    TRY(collector_place(collector, process, event, &sample.thread, &sample.labels));
+    TRY(tracker_unwind(&collector->tracker, process, &event->stack, &stack, &end));
+    TRY(scribe_fill_slot(ledger->scribe, sample.stack, &stack, event->ticks));
+    TRY(scribe_add_sample(ledger->scribe, &sample));
     collector->samples += event->ticks;
     collector->ends[end] += event->ticks;
 
@@ -71,12 +81,13 @@ void collector_deinit(struct collector *collector)
 {
     tracker_deinit(&collector->tracker);
     vec_deinit(&collector->obstructed);
+    vec_deinit(&collector->pending);
 }
 
-struct error *collector_drain(struct collector *collector, struct engine *engine, int64_t until_ns)
+struct error *collector_drain(struct collector *collector, struct engine *const *engines,
+                              size_t count, int64_t until_ns)
 {
-    collector->engine = engine;
-    return engine->kind->drain(engine, until_ns, &collector->sink);
+    return engines_drain(engines, count, until_ns, &collector->pending, &collector->engine);
 }
 
 static struct error *attach_process(struct collector *collector, struct engine *engine,
@@ -89,7 +100,7 @@ static struct error *attach_process(struct collector *collector, struct engine *
     copy_name(event.name, status.name);
     if (!tracker_find(&collector->tracker, pid))
         TRY(collector_take(collector, event));
-    TRY(engine->kind->attach(engine, pid, &collector->sink));
+    TRY(engine->kind->attach(engine, pid));
     event.amount = from_now && collector->ledger.measures_cpu ? process_cpu_ns(pid) : 0;
     return event.amount > 0 ? collector_take(collector, event) : NULL;
 }

@@ -15,8 +15,9 @@ struct collector {
     struct event_sink sink;
     struct tracker tracker;
     struct ledger ledger;
-    /* The one that is being drained. */
+    /* The one whose event is being taken, if any. */
     struct engine *engine;
+    pending_records pending;
     /* Processes that the timer cannot sample, not yet dealt with. */
     VEC(struct event) obstructed;
 
@@ -32,8 +33,14 @@ struct collector {
 MUST_USE struct error *collector_init(struct collector *collector);
 void collector_deinit(struct collector *collector);
 
-MUST_USE struct error *collector_drain(struct collector *collector, struct engine *engine,
-                                       int64_t until_ns);
+MUST_USE struct error *collector_drain(struct collector *collector, struct engine *const *engines,
+                                       size_t count, int64_t until_ns);
+
+/* The scribe's ids for an event's thread, and for the labels that it has at that time. */
+MUST_USE struct error *collector_place(struct collector *collector,
+                                       const struct tracked_process *process,
+                                       const struct event *event, uint32_t *ret_thread,
+                                       uint32_t *ret_labels);
 
 static inline MUST_USE struct error *collector_take(struct collector *collector, struct event event)
 {

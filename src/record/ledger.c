@@ -4,6 +4,21 @@
 #include "base/macros.h"
 #include "os/proc.h"
 
+struct error *ledger_start(struct ledger *ledger, const struct perf_event_choice *event)
+{
+    struct scribe *scribe = ledger->scribe;
+    char count_name[128];
+    snprintf(count_name, sizeof(count_name), "%s-samples", event ? event->name : "cpu");
+    ledger->measures_cpu = !event;
+    TRY(scribe_value_type(scribe, event ? event->name : VALUE_CPU_TIME,
+                          !event || event->counts_nanoseconds ? UNIT_NANOSECONDS : UNIT_COUNT,
+                          &ledger->amount_type));
+    TRY(scribe_value_type(scribe, count_name, UNIT_COUNT, &ledger->count_type));
+    uint32_t marker;
+    TRY(scribe_string(scribe, MARKER_UNSAMPLED, &marker));
+    return scribe_leaf(scribe, 0, marker, FRAME_MARKER, &ledger->unsampled_stack);
+}
+
 static void charge(struct tracked_process *process, int64_t amount)
 {
     process->account.own += amount;
@@ -26,6 +41,8 @@ int64_t ledger_sample_amount(const struct ledger *ledger, struct tracked_process
 void ledger_add_sample(struct ledger *ledger, struct tracked_process *process, int64_t amount)
 {
     ledger->sampled += amount;
+    if (ledger->measures_cpu && !process->paused)
+        scribe_count(ledger->scribe, QUALITY_SAMPLED_CPU_NS, amount);
     charge(process, amount);
 }
 
@@ -36,9 +53,14 @@ struct error *ledger_add_unsampled(struct ledger *ledger, struct tracked_process
         return NULL;
     ledger->unsampled += amount;
     charge(process, amount);
-    bool taken;
-    return scribe_add(ledger->scribe, &(struct scribe_entry){time_ns, amount, process->program},
-                      &taken);
+    if (process->paused)
+        return NULL;
+    if (ledger->measures_cpu)
+        scribe_count(ledger->scribe, QUALITY_UNSAMPLED_CPU_NS, amount);
+    struct sample_value value = {ledger->amount_type, (double)amount};
+    struct sample sample = {time_ns, ledger->unsampled_stack, .value_count = 1, .values = &value};
+    TRY(scribe_thread(ledger->scribe, &process->program, 0, "", &sample.thread));
+    return scribe_add_sample(ledger->scribe, &sample);
 }
 
 /* In a virtual machine perf also counts time that the host has taken away, and the clock does not.

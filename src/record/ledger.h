@@ -7,6 +7,7 @@
  * the nearest ancestor that was seen being waited for. */
 #pragma once
 
+#include "os/perf_event.h"
 #include "record/scribe.h"
 
 struct ledger {
@@ -16,12 +17,17 @@ struct ledger {
     bool measures_cpu;
     /* Of the sampler. */
     int64_t interval_ns;
+    /* The scribe's ids, set by ledger_start(). */
+    uint32_t amount_type, count_type, unsampled_stack;
 
     int64_t sampled, unsampled;
     int64_t looked_ns;
     /* The CPU time of the processes that have been looked at, to tell whether any is busy. */
     int64_t cpu_seen_ns;
 };
+
+/* Declares the values, once the members above have been set. `event` is NULL for CPU time. */
+MUST_USE struct error *ledger_start(struct ledger *ledger, const struct perf_event_choice *event);
 
 /* What a sample of `amount` may still be given; it is then charged by ledger_add_sample(). */
 int64_t ledger_sample_amount(const struct ledger *ledger, struct tracked_process *process,

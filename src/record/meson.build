@@ -4,9 +4,11 @@ core_sources += files(
   'choice.c',
   'collector.c',
   'description.c',
+  'dictation.c',
   'launch.c',
   'ledger.c',
   'recorder.c',
   'recording_file.c',
   'scribe.c',
+  'transcript.c',
 )

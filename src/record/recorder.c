@@ -22,8 +22,9 @@ struct recorder {
     struct recorder_state *state;
     struct perf_event_choice event;
     struct engine_settings settings;
-    /* The adopter is `perf`, for the processes that the timer cannot sample. */
-    struct engine *engine, *adopter;
+    /* Beside the timer, the adopter is `perf`, for the processes that the timer cannot sample.
+     * Beside any other engine, `hooks` is the preloaded library. */
+    struct engine *engine, *adopter, *hooks;
     struct engine_settings adopter_settings;
     char program[PATH_MAX];
     enum obstacle obstacle;
@@ -64,14 +65,25 @@ static struct error *find_targets(struct recorder *recorder)
 
 static struct error *fork_command(struct recorder *recorder)
 {
-    struct engine *engine = recorder->engine;
+    const struct recorder_options *options = recorder->options;
+    /* Loading the library would add to the counts of an event. */
+    if (recorder->engine->kind != &timer_engine && !options->event && !options->no_preload)
+        error_free(hooks_engine.create(&recorder->settings, &recorder->hooks));
+    struct engine *engine = recorder->hooks ? recorder->hooks : recorder->engine;
     AUTO_FREE char **environment = NULL;
-    if (engine->kind->environment && program_gets_library(recorder->obstacle, false))
+    if (engine->kind->environment &&
+        program_gets_library(program_obstacle(recorder->program), recorder->hooks))
         TRY(engine->kind->environment(engine, &environment));
     TRY(launch_fork(recorder->program, recorder->options->command,
                     environment ? environment : environ, &recorder->launch));
     TRY_ALLOC(vec_push(&recorder->roots, recorder->launch.pid));
     return NULL;
+}
+
+static const char *engine_name(const struct recorder_options *options)
+{
+    const char *name = options->engine ? options->engine : "auto";
+    return options->no_preload && !strcmp(name, "auto") ? perf_engine.name : name;
 }
 
 struct error *recorder_create(const struct recorder_options *options, struct recorder_state *state,
@@ -87,6 +99,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
         .event = options->event ? &recorder->event : NULL,
         .period = options->period,
         .wakeups = epoll_create1(EPOLL_CLOEXEC),
+        .sink = &recorder->collector.sink,
     };
     if (recorder->settings.wakeups < 0)
         return error_errno(errno, "cannot create an epoll set");
@@ -96,11 +109,12 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
         options->period < NS_PER_SECOND / MAX_FREQUENCY)
         return error_usage("-c for a clock is in nanoseconds, and at least %d",
                            (int)(NS_PER_SECOND / MAX_FREQUENCY));
+    if (options->no_preload && options->engine && !strcmp(options->engine, timer_engine.name))
+        return error_usage("--no-preload rules out the timer engine, which is a preloaded library");
     TRY(find_targets(recorder));
     TRY(collector_init(&recorder->collector));
-    TRY(engine_choose(options->engine ? options->engine : "auto",
-                      options->command ? recorder->program : NULL, &recorder->settings,
-                      &recorder->engine, &recorder->obstacle));
+    TRY(engine_choose(engine_name(options), options->command ? recorder->program : NULL,
+                      &recorder->settings, &recorder->engine, &recorder->obstacle));
     if (options->command)
         TRY(fork_command(recorder));
     *ret = STEAL(recorder);
@@ -114,6 +128,7 @@ void recorder_destroy(struct recorder *recorder)
     launch_deinit(&recorder->launch);
     engine_destroy(recorder->engine);
     engine_destroy(recorder->adopter);
+    engine_destroy(recorder->hooks);
     scribe_destroy(recorder->scribe);
     collector_deinit(&recorder->collector);
     recording_file_deinit(&recorder->file);
@@ -134,17 +149,14 @@ static struct error *begin_file(struct recorder *recorder)
         .fd = recorder->file.fd,
         .file_name = recorder->options->path,
         .start_ns = recorder->start_ns,
-        .event = settings->event ? settings->event->name : NULL,
-        .event_in_nanoseconds = settings->event && settings->event->counts_nanoseconds,
         .description = &description,
     };
     TRY(scribe_create(&scribe, &recorder->scribe));
     struct ledger *ledger = &recorder->collector.ledger;
     ledger->scribe = recorder->scribe;
     ledger->looked_ns = recorder->start_ns;
-    ledger->measures_cpu = !settings->event;
     ledger->interval_ns = recorder->engine->interval_ns;
-    return NULL;
+    return ledger_start(ledger, settings->event);
 }
 
 static struct error *run_command(struct recorder *recorder)
@@ -219,10 +231,8 @@ static struct error *drain(struct recorder *recorder)
 {
     struct collector *collector = &recorder->collector;
     recorder->drained_ns = monotonic_ns();
-    /* The adopter's samples come before the timer's word that their process has ended. */
-    if (recorder->adopter)
-        TRY(collector_drain(collector, recorder->adopter, recorder->drained_ns));
-    TRY(collector_drain(collector, recorder->engine, recorder->drained_ns));
+    struct engine *engines[] = {recorder->adopter, recorder->engine, recorder->hooks};
+    TRY(collector_drain(collector, engines, ARRAY_SIZE(engines), recorder->drained_ns));
     VEC_FOREACH (event, &collector->obstructed) {
         struct obstacle_tally *tally = &collector->obstacles[event->obstacle];
         if (event->obstacle && !adopt(recorder, event) && !tally->count++)
@@ -308,6 +318,8 @@ struct error *recorder_stop(struct recorder *recorder)
     recorder->engine->kind->stop(recorder->engine);
     if (recorder->adopter)
         perf_engine.stop(recorder->adopter);
+    if (recorder->hooks)
+        hooks_engine.stop(recorder->hooks);
     TRY(drain(recorder));
     TRY(ledger_look(ledger, recorder->drained_ns, true));
     /* Where neither wait4() nor a clock gives the total, the engine's own count does. */

@@ -21,6 +21,8 @@ struct recorder_options {
     /* Each 0 if not given. */
     uint64_t frequency, period;
     int64_t duration_ns;
+    /* Nothing is loaded into the command. */
+    bool no_preload;
     /* A command with a NULL after its arguments, or else processes to attach to. */
     char *const *command;
     id_list pids;

@@ -1,10 +1,10 @@
-#include "record/scribe.h"
-
+/* The scribe's thread, and the mailbox through which it is reached. */
 #include <pthread.h>
 #include <stdarg.h>
 
 #include "base/clock.h"
-#include "store/writer.h"
+#include "base/macros.h"
+#include "record/mailbox.h"
 
 /* Samples are named in batches, which is easier on the caches; every other batch ends a block. */
 #define BATCH_NS (200 * NS_PER_MS)
@@ -13,8 +13,7 @@
 
 /* What passes from the other thread to the scribe's. */
 struct mailbox {
-    /* Each a struct scribe_entry, then its user and its kernel addresses. */
-    struct buffer entries;
+    struct buffer messages;
     struct run_info notes;
     int64_t time_ns;
     uint64_t lost_samples;
@@ -33,34 +32,13 @@ struct scribe {
 
     /* The other thread's. */
     int64_t batch_start_ns;
+    struct scribe_ids ids;
 
     /* The scribe's thread's. */
     struct mailbox batch;
-    struct profile profile;
-    struct namer *namer;
-    struct recording_writer *writer;
-    bool measures_cpu;
-    uint32_t amount_type, count_type, unsampled_frame;
+    struct transcript transcript;
     int64_t block_start_ns;
 };
-
-static struct error *write_entry(struct scribe *scribe, const struct scribe_entry *entry)
-{
-    struct sample_value values[] = {{scribe->amount_type, (double)entry->amount},
-                                    {scribe->count_type, entry->ticks}};
-    struct sample sample = {entry->time_ns, .value_count = entry->ticks ? 2 : 1, .values = values};
-    TRY(profile_add_task(&scribe->profile, &entry->program, entry->tid, entry->thread_name,
-                         &sample.thread));
-    const uint32_t *frames = &scribe->unsampled_frame;
-    size_t depth = 1;
-    if (entry->ticks)
-        TRY(namer_name_stack(scribe->namer, &entry->stack, entry->ticks, &frames, &depth));
-    if (scribe->measures_cpu)
-        scribe->profile.run
-            .quality[entry->ticks ? QUALITY_SAMPLED_CPU_NS : QUALITY_UNSAMPLED_CPU_NS] +=
-            entry->amount;
-    return recording_writer_add(scribe->writer, &sample, frames, depth);
-}
 
 static struct error *copy_notes(const struct run_info *notes, struct run_info *run)
 {
@@ -68,35 +46,30 @@ static struct error *copy_notes(const struct run_info *notes, struct run_info *r
         TRY(run_info_set_fact(run, fact->key, fact->value));
     VEC_FOREACH (warning, &notes->warnings)
         TRY(run_info_warn(run, "%s", *warning));
+    for (unsigned i = 0; i < QUALITY_COUNTER_COUNT; i++)
+        run->quality[i] += notes->quality[i];
     return NULL;
 }
 
 static struct error *write_batch(struct scribe *scribe)
 {
     struct mailbox *batch = &scribe->batch;
-    struct run_info *run = &scribe->profile.run;
-    for (struct cursor at = cursor_over(batch->entries.data, batch->entries.size);
-         cursor_left(&at);) {
-        struct scribe_entry entry;
-        cursor_copy(&at, sizeof(entry), &entry);
-        entry.stack.user = cursor_bytes(&at, entry.stack.user_depth * sizeof(*entry.stack.user));
-        entry.stack.kernel = cursor_bytes(&at, entry.stack.kernel_depth * sizeof(uint64_t));
-        TRY(write_entry(scribe, &entry));
-    }
+    struct run_info *run = &scribe->transcript.profile.run;
+    TRY(transcript_take(&scribe->transcript, &batch->messages));
     TRY(copy_notes(&batch->notes, run));
     run->quality[QUALITY_LOST_SAMPLES] = batch->lost_samples;
 
     if (batch->closed)
-        return recording_writer_finish(scribe->writer, batch->time_ns);
+        return recording_writer_finish(scribe->transcript.writer, batch->time_ns);
     if (batch->time_ns - scribe->block_start_ns < BLOCK_NS)
         return NULL;
     scribe->block_start_ns = batch->time_ns;
-    return recording_writer_flush(scribe->writer, batch->time_ns);
+    return recording_writer_flush(scribe->transcript.writer, batch->time_ns);
 }
 
 static void take_batch(struct scribe *scribe)
 {
-    struct buffer spare = scribe->batch.entries;
+    struct buffer spare = scribe->batch.messages;
     spare.size = 0;
     run_info_deinit(&scribe->batch.notes);
     pthread_mutex_lock(&scribe->lock);
@@ -104,7 +77,7 @@ static void take_batch(struct scribe *scribe)
         pthread_cond_wait(&scribe->changed, &scribe->lock);
     scribe->batch_ready = false;
     scribe->batch = scribe->inbox;
-    scribe->inbox.entries = spare;
+    scribe->inbox.messages = spare;
     scribe->inbox.notes = (struct run_info){0};
     pthread_mutex_unlock(&scribe->lock);
 }
@@ -125,21 +98,13 @@ static void *run(void *argument)
     return NULL;
 }
 
-static struct error *describe_run(struct scribe *scribe, const struct scribe_settings *settings)
+/* The empty one of each is id 0. */
+static struct error *reserve_none(struct scribe_ids *ids)
 {
-    struct profile *profile = &scribe->profile;
-    char count_name[128];
-    snprintf(count_name, sizeof(count_name), "%s-samples",
-             settings->event ? settings->event : "cpu");
-    scribe->measures_cpu = !settings->event;
-    TRY(profile_add_value_type(profile, settings->event ? settings->event : VALUE_CPU_TIME,
-                               !settings->event || settings->event_in_nanoseconds ? UNIT_NANOSECONDS
-                                                                                  : UNIT_COUNT,
-                               &scribe->amount_type));
-    TRY(profile_add_value_type(profile, count_name, UNIT_COUNT, &scribe->count_type));
-    TRY(copy_notes(settings->description, &profile->run));
-    return profile_add_named_frame(profile, MARKER_UNSAMPLED, FRAME_MARKER,
-                                   &scribe->unsampled_frame);
+    uint32_t none;
+    TRY(intern(&ids->strings, "", 0, &none));
+    TRY(intern(&ids->label_sets, "", 0, &none));
+    return intern(&ids->threads, "", 0, &none);
 }
 
 struct error *scribe_create(const struct scribe_settings *settings, struct scribe **ret)
@@ -149,11 +114,12 @@ struct error *scribe_create(const struct scribe_settings *settings, struct scrib
     pthread_mutex_init(&scribe->lock, NULL);
     pthread_cond_init(&scribe->changed, NULL);
     scribe->inbox.time_ns = scribe->batch_start_ns = scribe->block_start_ns = settings->start_ns;
-    TRY(profile_init(&scribe->profile));
-    TRY(describe_run(scribe, settings));
-    TRY(namer_create(&scribe->profile, true, &scribe->namer));
-    TRY(recording_writer_create(settings->fd, settings->file_name, &scribe->profile,
-                                settings->start_ns, &scribe->writer));
+    struct transcript *transcript = &scribe->transcript;
+    TRY(reserve_none(&scribe->ids));
+    TRY(transcript_init(transcript));
+    TRY(copy_notes(settings->description, &transcript->profile.run));
+    TRY(recording_writer_create(settings->fd, settings->file_name, &transcript->profile,
+                                settings->start_ns, &transcript->writer));
     int errnum = pthread_create(&scribe->thread, NULL, run, scribe);
     if (errnum)
         return error_errno(errnum, "cannot start a thread");
@@ -164,7 +130,7 @@ struct error *scribe_create(const struct scribe_settings *settings, struct scrib
 
 static void mailbox_deinit(struct mailbox *mailbox)
 {
-    buffer_deinit(&mailbox->entries);
+    buffer_deinit(&mailbox->messages);
     run_info_deinit(&mailbox->notes);
 }
 
@@ -173,16 +139,20 @@ void scribe_destroy(struct scribe *scribe)
     if (!scribe)
         return;
     if (scribe->has_thread) {
-        namer_cancel_downloads(scribe->namer);
+        namer_cancel_downloads(scribe->transcript.namer);
         scribe_close(scribe);
         pthread_join(scribe->thread, NULL);
     }
     error_free(scribe->error);
     mailbox_deinit(&scribe->inbox);
     mailbox_deinit(&scribe->batch);
-    recording_writer_destroy(scribe->writer);
-    namer_destroy(scribe->namer);
-    profile_deinit(&scribe->profile);
+    transcript_deinit(&scribe->transcript);
+    struct scribe_ids *ids = &scribe->ids;
+    intern_table_deinit(&ids->value_types);
+    intern_table_deinit(&ids->strings);
+    intern_table_deinit(&ids->label_sets);
+    intern_table_deinit(&ids->threads);
+    map_deinit(&ids->stacks);
     free(scribe);
 }
 
@@ -201,23 +171,39 @@ static void hand_over(struct scribe *scribe)
     pthread_cond_broadcast(&scribe->changed);
 }
 
-struct error *scribe_add(struct scribe *scribe, const struct scribe_entry *entry, bool *ret_taken)
+struct scribe_ids *scribe_ids(struct scribe *scribe)
+{
+    return &scribe->ids;
+}
+
+bool scribe_has_room(struct scribe *scribe)
 {
     HOLD_LOCK(scribe);
-    struct buffer *entries = &scribe->inbox.entries;
-    *ret_taken = !entry->ticks || entries->size < MAX_BACKLOG_BYTES;
-    if (!*ret_taken)
-        return NULL;
-    const struct raw_stack *stack = &entry->stack;
-    size_t user_bytes = stack->user_depth * sizeof(*stack->user);
-    size_t kernel_bytes = stack->kernel_depth * sizeof(*stack->kernel);
-    TRY_ALLOC(buffer_reserve(entries, sizeof(*entry) + user_bytes + kernel_bytes));
-    buffer_append(entries, entry, sizeof(*entry));
-    buffer_append(entries, stack->user, user_bytes);
-    buffer_append(entries, stack->kernel, kernel_bytes);
-    if (entries->size > BATCH_BYTES)
+    return scribe->inbox.messages.size < MAX_BACKLOG_BYTES;
+}
+
+struct error *scribe_send(struct scribe *scribe, enum message_kind kind,
+                          const struct message_part *parts, size_t count)
+{
+    struct message_header header = {kind};
+    for (size_t i = 0; i < count; i++)
+        header.size += parts[i].size;
+    HOLD_LOCK(scribe);
+    struct buffer *messages = &scribe->inbox.messages;
+    TRY_ALLOC(buffer_reserve(messages, sizeof(header) + header.size + 8));
+    buffer_append(messages, &header, sizeof(header));
+    for (size_t i = 0; i < count; i++)
+        buffer_append(messages, parts[i].bytes, parts[i].size);
+    messages->size = ALIGN_UP(messages->size, 8);
+    if (messages->size > BATCH_BYTES && !scribe->batch_ready)
         hand_over(scribe);
     return NULL;
+}
+
+void scribe_count(struct scribe *scribe, enum quality_counter counter, int64_t increase)
+{
+    HOLD_LOCK(scribe);
+    scribe->inbox.notes.quality[counter] += increase;
 }
 
 struct error *scribe_warn(struct scribe *scribe, const char *format, ...)
@@ -269,5 +255,5 @@ bool scribe_wait(struct scribe *scribe, int64_t timeout_ns)
 
 struct namer *scribe_namer(struct scribe *scribe)
 {
-    return scribe->namer;
+    return scribe->transcript.namer;
 }

@@ -1,31 +1,27 @@
 /* The thread that names stacks and writes them. Loading a large debug file or a slow disk thus
- * never keeps the recorder from emptying the rings. One other thread calls these functions. */
+ * never keeps the recorder from emptying the rings. One other thread calls these functions.
+ *
+ * That thread cannot touch the profile, so the scribe gives it ids of its own for strings, label
+ * sets, threads, stacks and value types. Samples and items are made of those. As in a profile, 0 is
+ * "none", but for value types. What has been given an id stays in memory. */
 #pragma once
 
+#include "model/sample.h"
 #include "track/tracker.h"
 
 /* What may wait for the scribe. Beyond it, samples are lost and counted. */
 #define MAX_BACKLOG_BYTES (16 << 20)
 
+enum {
+    SCRIBE_MAX_LABELS = 32
+};
+
 struct scribe_settings {
     int fd;
     const char *file_name;
     int64_t start_ns;
-    /* The event that is sampled, or NULL for CPU time. */
-    const char *event;
-    bool event_in_nanoseconds;
     /* Its facts are copied. */
     const struct run_info *description;
-};
-
-struct scribe_entry {
-    int64_t time_ns, amount;
-    struct program_identity program;
-    /* 0 for an amount that no sample covers; that has no thread and no stack. */
-    uint32_t ticks;
-    uint32_t tid;
-    char thread_name[NAME_BYTES];
-    struct raw_stack stack;
 };
 
 struct scribe;
@@ -35,11 +31,44 @@ MUST_USE struct error *scribe_create(const struct scribe_settings *settings, str
 void scribe_destroy(struct scribe *scribe);
 DEFINE_CLEANUP(struct scribe *, scribe_destroy)
 
-/* Copies the entry, whose modules must outlive the scribe. `*ret_taken` is false for a sample that
- * found the backlog full. */
-MUST_USE struct error *scribe_add(struct scribe *scribe, const struct scribe_entry *entry,
-                                  bool *ret_taken);
+/* Each of these gives the same id for the same thing. The first value type is the default. */
+MUST_USE struct error *scribe_value_type(struct scribe *scribe, const char *name, const char *unit,
+                                         uint32_t *ret);
+MUST_USE struct error *scribe_text(struct scribe *scribe, const char *text, size_t size,
+                                   uint32_t *ret);
+static inline MUST_USE struct error *scribe_string(struct scribe *scribe, const char *text,
+                                                   uint32_t *ret)
+{
+    return scribe_text(scribe, text, strlen(text), ret);
+}
+/* The set `base` with one label added or replaced; or, if `value` is 0, taken away. */
+MUST_USE struct error *scribe_labels(struct scribe *scribe, uint32_t base, struct label label,
+                                     uint32_t *ret);
+/* `tid` 0 and "" stand for the process as a whole. */
+MUST_USE struct error *scribe_thread(struct scribe *scribe, const struct program_identity *program,
+                                     uint32_t tid, const char *name, uint32_t *ret);
+/* The modules of a raw stack must outlive the scribe. */
+MUST_USE struct error *scribe_stack(struct scribe *scribe, const struct raw_stack *stack,
+                                    uint32_t *ret);
+/* The stack `base` with one more frame, its leaf, which has only the string `name`. */
+MUST_USE struct error *scribe_leaf(struct scribe *scribe, uint32_t base, uint32_t name,
+                                   enum frame_kind kind, uint32_t *ret);
 
+/* Adding never fails for want of room. Whoever can drop what it has, and count that, asks first. */
+bool scribe_has_room(struct scribe *scribe);
+
+MUST_USE struct error *scribe_add_sample(struct scribe *scribe, const struct sample *sample);
+MUST_USE struct error *scribe_add_item(struct scribe *scribe, const struct item *item);
+
+/* A slot is a stack id that stands for whatever was last put there. Slots count from 0. */
+#define SCRIBE_SLOT(number) (UINT32_C(1) << 31 | (number))
+
+/* Puts a stack into a slot, for stacks that are too many to keep. It counts in the quality figures
+ * as that of so many `samples`. */
+MUST_USE struct error *scribe_fill_slot(struct scribe *scribe, uint32_t slot,
+                                        const struct raw_stack *stack, uint32_t samples);
+
+void scribe_count(struct scribe *scribe, enum quality_counter counter, int64_t increase);
 MUST_USE struct error *scribe_warn(struct scribe *scribe, const char *format, ...) PRINTF_LIKE(2);
 MUST_USE struct error *scribe_set_fact(struct scribe *scribe, const char *key, const char *value);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "os/perf_event.h"
+#include "source/order.h"
 #include "track/event.h"
 
 struct engine_settings {
@@ -16,6 +17,8 @@ struct engine_settings {
     bool perf_adopts;
     /* An epoll set, for the descriptors that ask for a drain before it is due. */
     int wakeups;
+    /* Where the events go. */
+    struct event_sink *sink;
 };
 
 /* The first member of each engine's own struct. */
@@ -45,12 +48,15 @@ struct engine_kind {
     /* Follows a child, and all its descendants, from its exec on. Optional. */
     struct error *(*launch)(struct engine *engine, uint32_t pid);
     /* Follows a running process, and descendants yet to come. Optional. */
-    struct error *(*attach)(struct engine *engine, uint32_t pid, struct event_sink *sink);
+    struct error *(*attach)(struct engine *engine, uint32_t pid);
     /* A sample's stack was cut where `could_copy_more`. Optional. */
     void (*copy_more)(struct engine *engine);
 
-    /* Hands over every event up to `until_ns`, a time read before the call. */
-    struct error *(*drain)(struct engine *engine, int64_t until_ns, struct event_sink *sink);
+    /* The three steps of engines_drain(). The first appends every record up to `until_ns`, the
+     * second hands the events of one to the sink, and the third frees their room. */
+    struct error *(*collect)(struct engine *engine, int64_t until_ns, pending_records *pending);
+    struct error *(*deliver)(struct engine *engine, const struct pending_record *record);
+    void (*release)(struct engine *engine, int64_t until_ns);
     /* Takes no more samples; a last drain may follow. */
     void (*stop)(struct engine *engine);
     /* The `final` figures are exact, but may cost the profiled threads an interrupt. */
@@ -58,6 +64,14 @@ struct engine_kind {
 };
 
 extern const struct engine_kind timer_engine, perf_engine;
+/* The preloaded library without its timer, beside another engine. It hands over only what the
+ * program's own calls have written: annotations, allocations, launches. */
+extern const struct engine_kind hooks_engine;
+
+/* Hands over the events of all `engines` but NULL ones in order of time, up to `until_ns`, a time
+ * read before the call. `pending` is room to work in. `*current` is the engine that is at it. */
+MUST_USE struct error *engines_drain(struct engine *const *engines, size_t count, int64_t until_ns,
+                                     pending_records *pending, struct engine **current);
 
 static inline void engine_destroy(struct engine *engine)
 {

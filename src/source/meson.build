@@ -1,5 +1,6 @@
 core_sources += files(
   'capture.c',
+  'engine.c',
   'pacer.c',
   'perf.c',
   'perf_ring.c',

@@ -14,7 +14,7 @@ struct pending_record {
     /* Keeps a ring's own order among equal times. */
     uint32_t sequence;
     uint32_t size;
-    uint32_t ring;
+    uint32_t ring, engine;
     const void *bytes;
 };
 
@@ -30,7 +30,8 @@ static inline bool record_is_due(int64_t time_ns, int64_t until_ns)
 static inline bool pending_add(pending_records *pending, int64_t time_ns, uint32_t ring,
                                const void *bytes, uint32_t size)
 {
-    return vec_push(pending, (struct pending_record){time_ns, pending->count, size, ring, bytes});
+    return vec_push(pending,
+                    (struct pending_record){time_ns, pending->count, size, ring, 0, bytes});
 }
 
 static inline int compare_pending(const void *left, const void *right)

@@ -23,7 +23,8 @@ struct perf {
     struct perf_event_attr attr;
     struct perf_rings rings;
     VEC(int) fds;
-    pending_records pending;
+    /* From the monotonic clock to the time of day. */
+    int64_t wall_offset_ns;
     uint64_t lost_records;
     /* A thread that began during an attach may have inherited events and been given its own too.
      * From then on, only the first source seen counts for each thread and CPU. */
@@ -37,7 +38,6 @@ static void perf_destroy(struct engine *engine)
     VEC_FOREACH (fd, &perf->fds)
         close(*fd);
     vec_deinit(&perf->fds);
-    vec_deinit(&perf->pending);
     map_deinit(&perf->first_source);
     perf_rings_deinit(&perf->rings);
     free(perf);
@@ -187,8 +187,9 @@ static struct error *attach_threads(struct perf *perf, struct event *event, stru
 }
 
 /* The mappings are read once the events run, so that none falls between the two. */
-static struct error *perf_attach(struct engine *engine, uint32_t pid, struct event_sink *sink)
+static struct error *perf_attach(struct engine *engine, uint32_t pid)
 {
+    struct event_sink *sink = ((struct perf *)engine)->settings->sink;
     struct event event = {.time_ns = monotonic_ns(), .pid = pid};
     TRY(attach_threads((struct perf *)engine, &event, sink));
     CLEANUP(proc_maps_deinit) struct proc_maps maps = {0};
@@ -221,27 +222,34 @@ static struct error *is_double(struct perf *perf, const struct event *event, uin
     return NULL;
 }
 
-static struct error *perf_drain(struct engine *engine, int64_t until_ns, struct event_sink *sink)
+static struct error *perf_collect(struct engine *engine, int64_t until_ns, pending_records *pending)
 {
     struct perf *perf = (struct perf *)engine;
-    TRY(perf_rings_collect(&perf->rings, &perf->attr, until_ns, &perf->pending));
-    int64_t wall_offset_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns();
-    VEC_FOREACH (record, &perf->pending) {
-        struct event event;
-        bool skip;
-        if (!perf_record_decode(&perf->attr, record->bytes, record->size, &event))
-            continue;
-        TRY(is_double(perf, &event, record->ring, &skip));
-        if (event.kind == EVENT_MAP)
-            event.file.wall_time_ns = event.time_ns + wall_offset_ns;
-        if (event.kind == EVENT_LOST)
-            perf->lost_records += event.amount;
-        /* A task that has been reaped has no number. */
-        else if (event.kind && !skip && event.pid && event.pid <= INT32_MAX)
-            TRY(sink->take(sink, &event));
-    }
-    perf_rings_release(&perf->rings);
+    perf->wall_offset_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns();
+    return perf_rings_collect(&perf->rings, &perf->attr, until_ns, pending);
+}
+
+static struct error *perf_deliver(struct engine *engine, const struct pending_record *record)
+{
+    struct perf *perf = (struct perf *)engine;
+    struct event event;
+    bool skip;
+    if (!perf_record_decode(&perf->attr, record->bytes, record->size, &event))
+        return NULL;
+    TRY(is_double(perf, &event, record->ring, &skip));
+    if (event.kind == EVENT_MAP)
+        event.file.wall_time_ns = event.time_ns + perf->wall_offset_ns;
+    if (event.kind == EVENT_LOST)
+        perf->lost_records += event.amount;
+    /* A task that has been reaped has no number. */
+    else if (event.kind && !skip && event.pid && event.pid <= INT32_MAX)
+        return perf->settings->sink->take(perf->settings->sink, &event);
     return NULL;
+}
+
+static void perf_release(struct engine *engine, int64_t until_ns)
+{
+    perf_rings_release(&((struct perf *)engine)->rings);
 }
 
 static void perf_stop(struct engine *engine)
@@ -273,7 +281,9 @@ const struct engine_kind perf_engine = {
     .destroy = perf_destroy,
     .launch = perf_launch,
     .attach = perf_attach,
-    .drain = perf_drain,
+    .collect = perf_collect,
+    .deliver = perf_deliver,
+    .release = perf_release,
     .stop = perf_stop,
     .totals = perf_totals,
 };

@@ -125,10 +125,8 @@ static struct error *collect_ring(struct perf_rings *rings, uint32_t index,
 struct error *perf_rings_collect(struct perf_rings *rings, const struct perf_event_attr *attr,
                                  int64_t until_ns, pending_records *ret)
 {
-    ret->count = 0;
     for (uint32_t index = 0; index < rings->rings.count; index++)
         TRY(collect_ring(rings, index, attr, until_ns, ret));
-    pending_sort(ret);
     return NULL;
 }
 

@@ -32,7 +32,7 @@ bool perf_rings_add(struct perf_rings *rings, int fd, int cpu);
 /* The last ring takes its place. */
 void perf_rings_remove(struct perf_rings *rings, size_t index);
 
-/* Refills `ret`, in order of time. The records stay valid until perf_rings_release(). */
+/* Appends to `ret`. The records stay valid until perf_rings_release(). */
 MUST_USE struct error *perf_rings_collect(struct perf_rings *rings,
                                           const struct perf_event_attr *attr, int64_t until_ns,
                                           pending_records *ret);

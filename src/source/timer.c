@@ -1,4 +1,5 @@
-/* The recorder's side of the `timer` engine; the other is in target/. */
+/* The recorder's side of the preloaded library, with its timer or without; the other is in target/.
+ */
 #include "os/proc.h"
 #include "source/engine.h"
 #include "source/pacer.h"
@@ -24,7 +25,6 @@ struct timer {
     uint32_t unknown_stack_bytes;
     int64_t start_ns;
     struct lane_reader lanes[MAX_LANES];
-    pending_records pending;
     struct pacer pacer;
 };
 
@@ -32,7 +32,6 @@ static void timer_destroy(struct engine *engine)
 {
     struct timer *timer = (struct timer *)engine;
     timer_files_deinit(&timer->files);
-    vec_deinit(&timer->pending);
     pacer_deinit(&timer->pacer);
     free(timer);
 }
@@ -50,6 +49,7 @@ static struct error *timer_create_engine(const struct engine_settings *settings,
     engine->interval_ns = MAX(period_ns, tick_ns);
 
     pacer_init(&timer->pacer, !settings->perf.refusal, engine->interval_ns);
+    timer->pacer.next = settings->sink;
 
     TRY(timer_files_create(&timer->files));
     struct channel *channel = timer->files.channel;
@@ -58,6 +58,15 @@ static struct error *timer_create_engine(const struct engine_settings *settings,
     channel->interval_ns = engine->interval_ns;
     channel->unknown_stack_bytes = timer->unknown_stack_bytes = FIRST_UNKNOWN_STACK_BYTES;
     *ret = STEAL(engine);
+    return NULL;
+}
+
+static struct error *hooks_create(const struct engine_settings *settings, struct engine **ret)
+{
+    TRY(timer_create_engine(settings, ret));
+    (*ret)->kind = &hooks_engine;
+    ((struct timer *)*ret)->files.channel->hooks_only = true;
+    ((struct timer *)*ret)->files.channel->perf_adopts = true;
     return NULL;
 }
 
@@ -76,7 +85,8 @@ static void timer_copy_more(struct engine *engine)
     timer->files.channel->unknown_stack_bytes = timer->unknown_stack_bytes;
 }
 
-static struct error *collect_lane(struct timer *timer, uint32_t lane, int64_t until_ns)
+static struct error *collect_lane(struct timer *timer, uint32_t lane, int64_t until_ns,
+                                  pending_records *pending)
 {
     struct lane_reader *reader = &timer->lanes[lane];
     _Atomic uint64_t *shared = &timer->files.channel->lanes[lane].state;
@@ -95,7 +105,7 @@ static struct error *collect_lane(struct timer *timer, uint32_t lane, int64_t un
         if (!record_is_due(header.time_ns, until_ns))
             return NULL;
         int64_t time_ns = MAX(MIN(header.time_ns, until_ns), timer->start_ns);
-        TRY_ALLOC(pending_add(&timer->pending, time_ns, FROM_LANE, bytes, header.size));
+        TRY_ALLOC(pending_add(pending, time_ns, FROM_LANE, bytes, header.size));
         reader->consumed += header.size;
     }
     /* This passes over whatever a stray write has damaged. */
@@ -103,29 +113,35 @@ static struct error *collect_lane(struct timer *timer, uint32_t lane, int64_t un
     return NULL;
 }
 
-static struct error *timer_drain(struct engine *engine, int64_t until_ns, struct event_sink *sink)
+static struct error *timer_collect(struct engine *engine, int64_t until_ns,
+                                   pending_records *pending)
 {
     struct timer *timer = (struct timer *)engine;
-    struct pacer *pacer = &timer->pacer;
-    pacer->next = sink;
-    TRY(pacer_collect(pacer, until_ns, &timer->pending));
+    TRY(pacer_collect(&timer->pacer, until_ns, pending));
     for (uint32_t lane = 0; lane < timer->files.lane_count; lane++)
-        TRY(collect_lane(timer, lane, until_ns));
-    pending_sort(&timer->pending);
-    VEC_FOREACH (record, &timer->pending)
-        TRY(record->ring == FROM_LANE
-                ? timer_record_deliver(record->bytes, record->size, record->time_ns,
-                                       engine->interval_ns, &pacer->sink)
-                : pacer_deliver(pacer, record));
-    pacer_release(pacer, until_ns);
+        TRY(collect_lane(timer, lane, until_ns, pending));
+    return NULL;
+}
 
+static struct error *timer_deliver(struct engine *engine, const struct pending_record *record)
+{
+    struct pacer *pacer = &((struct timer *)engine)->pacer;
+    if (record->ring != FROM_LANE)
+        return pacer_deliver(pacer, record);
+    return timer_record_deliver(record->bytes, record->size, record->time_ns, engine->interval_ns,
+                                &pacer->sink);
+}
+
+static void timer_release(struct engine *engine, int64_t until_ns)
+{
+    struct timer *timer = (struct timer *)engine;
+    pacer_release(&timer->pacer, until_ns);
     for (uint32_t lane = 0; lane < timer->files.lane_count; lane++) {
         uint64_t emptied = lane_state(0, timer->lanes[lane].consumed);
         if (emptied &&
             atomic_compare_exchange_strong(&timer->files.channel->lanes[lane].state, &emptied, 0))
             timer->lanes[lane].consumed = 0;
     }
-    return NULL;
 }
 
 static void timer_stop(struct engine *engine)
@@ -145,7 +161,23 @@ const struct engine_kind timer_engine = {
     .destroy = timer_destroy,
     .environment = timer_environment,
     .copy_more = timer_copy_more,
-    .drain = timer_drain,
+    .collect = timer_collect,
+    .deliver = timer_deliver,
+    .release = timer_release,
+    .stop = timer_stop,
+    .totals = timer_totals,
+};
+
+const struct engine_kind hooks_engine = {
+    .name = "hooks",
+    .max_stack_bytes = MAX_STACK_BYTES,
+    .create = hooks_create,
+    .destroy = timer_destroy,
+    .environment = timer_environment,
+    .copy_more = timer_copy_more,
+    .collect = timer_collect,
+    .deliver = timer_deliver,
+    .release = timer_release,
     .stop = timer_stop,
     .totals = timer_totals,
 };

@@ -222,6 +222,16 @@ static struct error *read_label_set(struct segment_decoder *decoder, const struc
     return NULL;
 }
 
+/* Both ends of the stretch must be valid times. */
+static int64_t read_time(struct segment_decoder *decoder, uint64_t cell, int64_t duration_ns)
+{
+    int64_t time_ns, end_ns;
+    decoder->malformed |= !segment_decoder_shift(decoder, (int64_t)cell, &time_ns) ||
+                          __builtin_add_overflow(time_ns, duration_ns, &end_ns) ||
+                          !is_valid_time(end_ns);
+    return time_ns;
+}
+
 /* A stack with another thread or other labels may be a new row of sums for whoever takes it. */
 static void charge_sample(struct segment_decoder *decoder, struct stack_use *use,
                           const struct sample *sample)
@@ -245,8 +255,9 @@ static struct error *read_sample(struct segment_decoder *decoder, const struct r
         .labels = resolve(decoder, SECTION_LABEL_SETS, row->cells[3]),
         .value_count = at_most(decoder, row->cells[4], MAX_VALUE_TYPES),
         .values = values,
+        .duration_ns = (int64_t)row->cells[5],
     };
-    decoder->malformed |= !segment_decoder_shift(decoder, (int64_t)row->cells[0], &sample.time_ns);
+    sample.time_ns = read_time(decoder, row->cells[0], sample.duration_ns);
     for (uint32_t i = 0; i < sample.value_count; i++) {
         struct row value;
         if (!next_row(decoder, SECTION_VALUES, &value))
@@ -288,12 +299,36 @@ static struct error *read_section(struct segment_decoder *decoder, enum section_
     const struct section_reader *section = &decoder->sections[type];
     size_t earlier_rows = readers[type].is_table ? decoder->ids[type].count : 0;
     decoder->malformed |= earlier_rows + section->rows > readers[type].max_rows;
-    struct row row;
+    struct row row = {0};
     while (section->rows && next_row(decoder, type, &row)) {
         uint32_t id = 0;
         TRY(readers[type].read(decoder, &row, &id));
         if (readers[type].is_table)
             TRY_ALLOC(vec_push(&decoder->ids[type], id));
+    }
+    return NULL;
+}
+
+static struct error *read_items(struct segment_decoder *decoder, enum item_kind kind)
+{
+    enum section_type type = SECTION_FIRST_ITEMS + kind;
+    for (struct row row = {0}; decoder->sections[type].rows && next_row(decoder, type, &row);) {
+        struct item item = {
+            .kind = kind,
+            .time_ns = read_time(decoder, row.cells[0], (int64_t)row.cells[1]),
+            .duration_ns = (int64_t)row.cells[1],
+            .thread = resolve(decoder, SECTION_THREADS, row.cells[2]),
+            .stack = resolve(decoder, SECTION_STACKS, row.cells[3]),
+            .labels = resolve(decoder, SECTION_LABEL_SETS, row.cells[4]),
+        };
+        const uint64_t *cell = row.cells + ITEM_COMMON_COLUMNS;
+        for (const struct item_field *field = item_fields[kind]; field->type; field++, cell++)
+            item_set(&item, field,
+                     field->type == FIELD_STRING ? resolve(decoder, SECTION_STRINGS, *cell)
+                                                 : (int64_t)*cell);
+        decoder->malformed |= item.duration_ns < 0;
+        if (!decoder->malformed)
+            TRY(decoder->sink->take_item(decoder->sink, &item));
     }
     return NULL;
 }
@@ -314,6 +349,9 @@ struct error *segment_decoder_read(struct segment_decoder *decoder, struct curso
     for (unsigned type = 0; type < SECTION_COUNT && !decoder->malformed; type++) {
         if (readers[type].read)
             TRY(read_section(decoder, type));
+        else if (type >= SECTION_FIRST_ITEMS &&
+                 decoder->sink->item_kinds & ITEM_BIT(type - SECTION_FIRST_ITEMS))
+            TRY(read_items(decoder, type - SECTION_FIRST_ITEMS));
     }
     decoder->new_entries += count_entries(decoder->profile) - known;
     *ret_malformed = decoder->malformed;

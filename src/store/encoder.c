@@ -11,7 +11,7 @@ void segment_encoder_init(struct segment_encoder *encoder, const struct profile 
 {
     *encoder = (struct segment_encoder){.profile = profile};
     for (unsigned type = 0; type < SECTION_COUNT; type++)
-        encoder->sections[type].type = type;
+        section_writer_init(&encoder->sections[type], type);
 }
 
 void segment_encoder_deinit(struct segment_encoder *encoder)
@@ -39,8 +39,7 @@ static uint32_t count_row(struct segment_encoder *encoder, enum section_type typ
 }
 
 #define ADD_ROW(encoder, type, ...)                                                                \
-    count_row(encoder, type,                                                                       \
-              section_add_row(&(encoder)->sections[type], (uint64_t[MAX_COLUMNS]){__VA_ARGS__}))
+    count_row(encoder, type, section_add_row(&(encoder)->sections[type], (uint64_t[]){__VA_ARGS__}))
 
 static void add_note(struct segment_encoder *encoder, enum section_type type, const char *first,
                      const char *second)
@@ -190,7 +189,29 @@ struct error *segment_encoder_add_sample(struct segment_encoder *encoder,
     uint32_t labels = local_id(encoder, SECTION_LABEL_SETS, sample->labels, write_label_set);
     for (uint32_t i = 0; i < sample->value_count; i++)
         ADD_ROW(encoder, SECTION_VALUES, sample->values[i].type, (int64_t)sample->values[i].amount);
-    ADD_ROW(encoder, SECTION_SAMPLES, sample->time_ns, thread, stack, labels, sample->value_count);
+    ADD_ROW(encoder, SECTION_SAMPLES, sample->time_ns, thread, stack, labels, sample->value_count,
+            sample->duration_ns);
+    return encoder->out_of_memory ? &error_no_memory : NULL;
+}
+
+struct error *segment_encoder_add_item(struct segment_encoder *encoder, const struct item *item,
+                                       const uint32_t *frames, size_t depth)
+{
+    if (depth > MAX_STACK_DEPTH)
+        return error_new("a stack has over %d frames", MAX_STACK_DEPTH);
+    uint32_t stack;
+    struct recent_stack *recent = &encoder->recent[item->thread % ARRAY_SIZE(encoder->recent)];
+    TRY(add_stack(encoder, recent, frames, depth, &stack));
+    uint32_t thread = local_id(encoder, SECTION_THREADS, item->thread, write_thread);
+    uint32_t labels = local_id(encoder, SECTION_LABEL_SETS, item->labels, write_label_set);
+    uint64_t cells[MAX_COLUMNS] = {item->time_ns, item->duration_ns, thread, stack, labels};
+    uint64_t *cell = cells + ITEM_COMMON_COLUMNS;
+    for (const struct item_field *field = item_fields[item->kind]; field->type; field++) {
+        int64_t value = item_get(item, field);
+        *cell++ = field->type == FIELD_STRING ? string_id(encoder, value) : value;
+    }
+    enum section_type type = SECTION_FIRST_ITEMS + item->kind;
+    count_row(encoder, type, section_add_row(&encoder->sections[type], cells));
     return encoder->out_of_memory ? &error_no_memory : NULL;
 }
 

@@ -41,6 +41,10 @@ MUST_USE struct error *segment_encoder_add_sample(struct segment_encoder *encode
                                                   const struct sample *sample,
                                                   const uint32_t *frames, size_t depth);
 
+MUST_USE struct error *segment_encoder_add_item(struct segment_encoder *encoder,
+                                                const struct item *item, const uint32_t *frames,
+                                                size_t depth);
+
 /* Appends the open block's payload to `out`, with what is new in the profile's run. */
 MUST_USE struct error *segment_encoder_end_block(struct segment_encoder *encoder,
                                                  struct buffer *out);

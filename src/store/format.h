@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "model/item.h"
+
 #define FORMAT_MAGIC "\x89HEAT\r\n\x1a"
 #define FORMAT_VERSION 1
 
@@ -58,7 +60,14 @@ enum section_type {
     SECTION_LABEL_SETS,
     SECTION_VALUES,
     SECTION_SAMPLES,
-    SECTION_COUNT,
+    /* One for each kind of item. */
+    SECTION_FIRST_ITEMS,
+    SECTION_COUNT = SECTION_FIRST_ITEMS + ITEM_KIND_COUNT,
+};
+
+enum {
+    /* What all items have: time, duration, thread, stack and labels. */
+    ITEM_COMMON_COLUMNS = 5
 };
 
 __attribute__((nonnull)) uint32_t format_checksum(const void *bytes, uint32_t size);

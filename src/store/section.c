@@ -11,7 +11,7 @@ enum encoding {
 
 /* The columns of each section, with the encoding that packs them best. A reader takes any of the
  * three encodings of numbers. */
-static const uint8_t layouts[SECTION_COUNT][MAX_COLUMNS + 1] = {
+static const uint8_t layouts[SECTION_FIRST_ITEMS + 1][8] = {
     [SECTION_CLOCK] = {SIGNED},
     [SECTION_FACTS] = {TEXT, TEXT},
     [SECTION_WARNINGS] = {TEXT},
@@ -27,8 +27,19 @@ static const uint8_t layouts[SECTION_COUNT][MAX_COLUMNS + 1] = {
     [SECTION_LABELS] = {UNSIGNED, DELTA},
     [SECTION_LABEL_SETS] = {UNSIGNED},
     [SECTION_VALUES] = {UNSIGNED, SIGNED},
-    [SECTION_SAMPLES] = {DELTA, UNSIGNED, DELTA, UNSIGNED, UNSIGNED},
+    [SECTION_SAMPLES] = {DELTA, UNSIGNED, DELTA, UNSIGNED, UNSIGNED, SIGNED},
+    [SECTION_FIRST_ITEMS] = {DELTA, UNSIGNED, UNSIGNED, UNSIGNED, UNSIGNED},
 };
+
+/* 0 after the last column. */
+static uint8_t column_encoding(enum section_type type, unsigned column)
+{
+    static const uint8_t by_field[] = {
+        [FIELD_STRING] = UNSIGNED, [FIELD_NUMBER] = SIGNED, [FIELD_SERIAL] = DELTA};
+    if (type < SECTION_FIRST_ITEMS || column < ITEM_COMMON_COLUMNS)
+        return layouts[MIN(type, SECTION_FIRST_ITEMS)][column];
+    return by_field[item_fields[type - SECTION_FIRST_ITEMS][column - ITEM_COMMON_COLUMNS].type];
+}
 
 static uint64_t zigzag(uint64_t number)
 {
@@ -45,19 +56,26 @@ static size_t varint_size(uint64_t number)
     return (63 - __builtin_clzll(number | 1)) / 7 + 1;
 }
 
+void section_writer_init(struct section_writer *section, enum section_type type)
+{
+    *section = (struct section_writer){type};
+    for (uint8_t encoding; (encoding = column_encoding(type, section->column_count));)
+        section->columns[section->column_count++].encoding = encoding;
+}
+
 void section_writer_deinit(struct section_writer *section)
 {
     for (unsigned i = 0; i < MAX_COLUMNS; i++)
         buffer_deinit(&section->columns[i].bytes);
 }
 
-size_t section_add_row(struct section_writer *section, const uint64_t cells[MAX_COLUMNS])
+size_t section_add_row(struct section_writer *section, const uint64_t *cells)
 {
-    const uint8_t *layout = layouts[section->type];
     size_t size = 0;
-    for (unsigned i = 0; layout[i]; i++) {
-        uint64_t stored = cells[i] - (layout[i] == DELTA ? section->columns[i].previous : 0);
-        if (layout[i] != UNSIGNED)
+    for (unsigned i = 0; i < section->column_count; i++) {
+        uint8_t encoding = section->columns[i].encoding;
+        uint64_t stored = cells[i] - (encoding == DELTA ? section->columns[i].previous : 0);
+        if (encoding != UNSIGNED)
             stored = zigzag(stored);
         section->columns[i].previous = cells[i];
         if (stored < 0x80)
@@ -90,16 +108,15 @@ void section_drain(struct section_writer *section, struct buffer *out)
 {
     if (!section->rows)
         return;
-    const uint8_t *layout = layouts[section->type];
     size_t size = varint_size(section->rows);
-    for (unsigned i = 0; layout[i]; i++)
+    for (unsigned i = 0; i < section->column_count; i++)
         size += 1 + varint_size(section->columns[i].bytes.size) + section->columns[i].bytes.size;
     buffer_append_varint(out, section->type);
     buffer_append_varint(out, size);
     buffer_append_varint(out, section->rows);
-    for (unsigned i = 0; layout[i]; i++) {
+    for (unsigned i = 0; i < section->column_count; i++) {
         struct buffer *bytes = &section->columns[i].bytes;
-        buffer_append_byte(out, layout[i]);
+        buffer_append_byte(out, section->columns[i].encoding);
         buffer_append_varint(out, bytes->size);
         buffer_append(out, bytes->data, bytes->size);
         out->failed |= bytes->failed;
@@ -108,16 +125,18 @@ void section_drain(struct section_writer *section, struct buffer *out)
     section->rows = 0;
 }
 
-static bool open_section(struct cursor body, const uint8_t *layout, struct section_reader *ret)
+static bool open_section(struct cursor body, enum section_type type, struct section_reader *ret)
 {
     ret->rows = cursor_varint(&body);
-    for (; layout[ret->column_count]; ret->column_count++) {
+    for (uint8_t usual; (usual = column_encoding(type, ret->column_count)); ret->column_count++) {
+        if (type >= SECTION_SAMPLES && ret->column_count >= ITEM_COMMON_COLUMNS &&
+            !cursor_left(&body))
+            break;
         struct column_reader *column = &ret->columns[ret->column_count];
         column->encoding = cursor_u8(&body);
         column->bytes = cursor_slice(&body, cursor_varint(&body));
-        bool fits = layout[ret->column_count] == TEXT
-                        ? column->encoding == TEXT
-                        : column->encoding >= UNSIGNED && column->encoding <= DELTA;
+        bool fits = usual == TEXT ? column->encoding == TEXT
+                                  : column->encoding >= UNSIGNED && column->encoding <= DELTA;
         /* Each cell takes at least a byte, so a row count is safe to allocate by. */
         if (!fits || ret->rows > cursor_left(&column->bytes))
             return false;
@@ -133,7 +152,7 @@ bool sections_open(struct cursor payload, struct section_reader ret[SECTION_COUN
         struct cursor body = cursor_slice(&payload, cursor_varint(&payload));
         if (type >= SECTION_COUNT)
             continue;
-        if (ret[type].column_count || !open_section(body, layouts[type], &ret[type]))
+        if (ret[type].column_count || !open_section(body, type, &ret[type]))
             return false;
     }
     return !payload.failed;

@@ -6,23 +6,25 @@
 #include "store/format.h"
 
 enum {
-    MAX_COLUMNS = 5
+    MAX_COLUMNS = ITEM_COMMON_COLUMNS + MAX_ITEM_FIELDS
 };
 
-/* Set `type` and zero the rest. */
 struct section_writer {
     enum section_type type;
     uint32_t rows;
+    unsigned column_count;
     struct {
         struct buffer bytes;
+        uint8_t encoding;
         uint64_t previous;
     } columns[MAX_COLUMNS];
 };
 
+void section_writer_init(struct section_writer *section, enum section_type type);
 void section_writer_deinit(struct section_writer *section);
 
 /* Adds a row of numbers, one for each column, and returns how many bytes it took. */
-size_t section_add_row(struct section_writer *section, const uint64_t cells[MAX_COLUMNS]);
+size_t section_add_row(struct section_writer *section, const uint64_t *cells);
 
 /* The same for a row of texts, each cut to MAX_TEXT_BYTES. A second column is optional. */
 size_t section_add_texts(struct section_writer *section, const char *first, size_t first_size,
@@ -52,5 +54,6 @@ struct row {
     const char *texts[MAX_COLUMNS];
 };
 
-/* False if no row is left, or it is malformed. */
+/* False if no row is left, or it is malformed. The cells of columns that the section leaves out
+ * stay as they are. */
 bool section_next_row(struct section_reader *section, struct row *ret);

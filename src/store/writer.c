@@ -114,24 +114,38 @@ struct error *recording_writer_finish(struct recording_writer *writer, int64_t n
     return recording_writer_flush(writer, now_ns);
 }
 
-struct error *recording_writer_add(struct recording_writer *writer, const struct sample *sample,
-                                   const uint32_t *frames, size_t depth)
+/* Ends the adding of a row that lies from `time_ns` on for `duration_ns`. */
+static struct error *end_row(struct recording_writer *writer, int64_t time_ns, int64_t duration_ns)
 {
     struct block_header *header = &writer->header;
-    TRY(check_usable(writer));
-    struct sample timed = *sample;
-    if (timed.time_ns == SAMPLE_NO_TIME)
-        timed.time_ns = header->end_ns;
-    writer->failed = true;
-    TRY(segment_encoder_add_sample(&writer->encoder, &timed, frames, depth));
     writer->failed = false;
-
-    header->start_ns = MIN(header->start_ns, timed.time_ns);
-    header->end_ns = MAX(header->end_ns, timed.time_ns);
+    header->start_ns = MIN(header->start_ns, time_ns);
+    header->end_ns = MAX(header->end_ns, time_ns + MAX(duration_ns, 0));
     if (writer->encoder.block_bytes >= FULL_BLOCK_BYTES ||
         writer->encoder.table_bytes >= FULL_TABLE_BYTES)
         return recording_writer_flush(writer, header->end_ns);
     return NULL;
+}
+
+struct error *recording_writer_add(struct recording_writer *writer, const struct sample *sample,
+                                   const uint32_t *frames, size_t depth)
+{
+    TRY(check_usable(writer));
+    struct sample timed = *sample;
+    if (timed.time_ns == SAMPLE_NO_TIME)
+        timed.time_ns = writer->header.end_ns;
+    writer->failed = true;
+    TRY(segment_encoder_add_sample(&writer->encoder, &timed, frames, depth));
+    return end_row(writer, timed.time_ns, timed.duration_ns);
+}
+
+struct error *recording_writer_add_item(struct recording_writer *writer, const struct item *item,
+                                        const uint32_t *frames, size_t depth)
+{
+    TRY(check_usable(writer));
+    writer->failed = true;
+    TRY(segment_encoder_add_item(&writer->encoder, item, frames, depth));
+    return end_row(writer, item->time_ns, item->duration_ns);
 }
 
 struct error *recording_writer_create(int fd, const char *name, const struct profile *profile,

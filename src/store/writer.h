@@ -23,6 +23,11 @@ MUST_USE struct error *recording_writer_add(struct recording_writer *writer,
                                             const struct sample *sample, const uint32_t *frames,
                                             size_t depth);
 
+/* The same for an item, whose duration is not negative. */
+MUST_USE struct error *recording_writer_add_item(struct recording_writer *writer,
+                                                 const struct item *item, const uint32_t *frames,
+                                                 size_t depth);
+
 /* Writes the open block, which ends at `now_ns`, with what changed in the profile's `run` since the
  * last one: facts, warnings and quality counters. After a failure the file still opens, and holds
  * the earlier blocks. */

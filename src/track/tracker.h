@@ -33,6 +33,8 @@ struct tracked_process {
     /* NULL outside what is profiled. It stays while a child refers to it, even once forgotten. */
     struct tracked_process *parent;
     struct account account;
+    /* The program has asked that nothing be recorded for now. */
+    bool paused;
 
     /* Private. */
     unsigned references;

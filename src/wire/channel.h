@@ -57,6 +57,9 @@ struct channel {
     uint32_t lane_count;
     /* The recorder can attach `perf` to a process that the library cannot sample. */
     uint32_t perf_adopts;
+    /* Another engine samples, and follows processes and their files. The library then has no timer,
+     * and of those things it tells only where it cannot follow. */
+    uint32_t hooks_only;
     int64_t period_ns;
     /* The time between samples that the kernel's tick allows. */
     int64_t interval_ns;

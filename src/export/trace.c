@@ -1,0 +1,94 @@
+#include "export/trace.h"
+
+#include "base/macros.h"
+#include "codec/chrome_schema.h"
+
+void trace_deinit(struct trace *trace)
+{
+    map_deinit(&trace->pids);
+    map_deinit(&trace->tids);
+    map_deinit(&trace->taken_pids);
+    map_deinit(&trace->taken_tids);
+}
+
+void trace_begin_event(struct trace *trace, struct trace_row row, const char *phase,
+                       const char *category, const char *name)
+{
+    struct json_writer *json = &trace->json;
+    output_string(json->output, json->follows_value ? ",\n" : "\n");
+    json->follows_value = false;
+    json_begin_object(json, NULL);
+    json_put_string(json, "ph", phase);
+    json_put_integer(json, "pid", row.pid);
+    json_put_integer(json, "tid", row.tid);
+    json_put_string(json, "cat", category);
+    json_put_string(json, "name", name);
+}
+
+void trace_begin_metadata(struct trace *trace, struct trace_row row, const char *name)
+{
+    trace_begin_event(trace, row, "M", "__metadata", name);
+    json_put_integer(&trace->json, "ts", 0);
+    json_begin_object(&trace->json, "args");
+}
+
+void trace_end_event_with_args(struct trace *trace)
+{
+    json_end_object(&trace->json);
+    json_end_object(&trace->json);
+}
+
+static void write_name(struct trace *trace, struct trace_row row, const char *event,
+                       const char *name)
+{
+    if (!*name)
+        return;
+    trace_begin_metadata(trace, row, event);
+    json_put_string(&trace->json, "name", name);
+    trace_end_event_with_args(trace);
+}
+
+/* After an exec or a change of name, one id would otherwise stand for two rows. */
+static struct error *claim_id(struct map *taken, uint32_t wanted, uint32_t *ret)
+{
+    *ret = wanted;
+    for (uint32_t next = taken->count; !*ret || map_get(taken, *ret) != MAP_ABSENT; next++)
+        *ret = CHROME_FIRST_MADE_UP_ID + next;
+    TRY_ALLOC(map_put(taken, *ret, 0));
+    return NULL;
+}
+
+struct error *trace_thread_row(struct trace *trace, uint32_t id, struct trace_row *ret)
+{
+    const struct profile *profile = &trace->query->profile;
+    const struct thread *thread = profile_thread(profile, id);
+    const struct process *process = profile_process(profile, thread->process);
+    *ret = (struct trace_row){map_get(&trace->pids, thread->process), map_get(&trace->tids, id)};
+    if (ret->tid != MAP_ABSENT)
+        return NULL;
+    TRY(claim_id(&trace->taken_tids, MIN(thread->tid, INT32_MAX), &ret->tid));
+    TRY_ALLOC(map_put(&trace->tids, id, ret->tid));
+    if (ret->pid == MAP_ABSENT) {
+        TRY(claim_id(&trace->taken_pids, MIN(process->pid, INT32_MAX), &ret->pid));
+        TRY_ALLOC(map_put(&trace->pids, thread->process, ret->pid));
+        write_name(trace, *ret, "process_name", profile_string(profile, process->name));
+    }
+    write_name(trace, *ret, "thread_name", profile_string(profile, thread->name));
+    return NULL;
+}
+
+struct error *trace_add_process(struct trace *trace, const char *name, uint32_t *ret_pid)
+{
+    TRY(claim_id(&trace->taken_pids, 0, ret_pid));
+    write_name(trace, (struct trace_row){*ret_pid}, "process_name", name);
+    return NULL;
+}
+
+struct error *trace_add_row(struct trace *trace, uint32_t pid, const char *name,
+                            struct trace_row *ret)
+{
+    ret->pid = pid;
+    TRY(claim_id(&trace->taken_tids, 0, &ret->tid));
+    write_name(trace, *ret, "thread_name", name);
+    return NULL;
+}

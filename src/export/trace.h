@@ -1,0 +1,42 @@
+/* A Chrome trace that is being written. Each part of the export is a function that adds events. */
+#pragma once
+
+#include "codec/json_writer.h"
+#include "query/query.h"
+
+/* Where an event is drawn. */
+struct trace_row {
+    uint32_t pid, tid;
+};
+
+struct trace {
+    const struct query *query;
+    /* The exporter's. */
+    const void *options;
+    struct json_writer json;
+
+    /* Private. The ids in the trace, by process and thread of the profile, and those taken. */
+    struct map pids, tids, taken_pids, taken_tids;
+};
+
+void trace_deinit(struct trace *trace);
+
+/* The row of one of the profile's threads. It is named at its first use. */
+MUST_USE struct error *trace_thread_row(struct trace *trace, uint32_t thread,
+                                        struct trace_row *ret);
+
+/* A process, or a row within one, that stands for none of the profile's. */
+MUST_USE struct error *trace_add_process(struct trace *trace, const char *name, uint32_t *ret_pid);
+MUST_USE struct error *trace_add_row(struct trace *trace, uint32_t pid, const char *name,
+                                     struct trace_row *ret);
+
+/* Begins an event's object. `phase` is such as "X". */
+void trace_begin_event(struct trace *trace, struct trace_row row, const char *phase,
+                       const char *category, const char *name);
+/* Begins a metadata event and its `args`. */
+void trace_begin_metadata(struct trace *trace, struct trace_row row, const char *name);
+/* Ends `args`, and the event. */
+void trace_end_event_with_args(struct trace *trace);
+
+/* The parts. */
+MUST_USE struct error *trace_write_samples(struct trace *trace);
