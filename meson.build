@@ -47,7 +47,7 @@ subdir('viewer')
 foreach folder : [
   'base',
   'model', 'elf', 'os', 'codec',
-  'store', 'unwind', 'symbol', 'query',
+  'store', 'unwind', 'symbol', 'query', 'metric',
   'track',
   'source', 'import', 'export',
   'record', 'report',

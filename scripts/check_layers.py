@@ -8,7 +8,7 @@ ROWS = [
     ["wire"],
     ["base"],
     ["model", "elf", "os", "codec"],
-    ["store", "unwind", "symbol", "query"],
+    ["store", "unwind", "symbol", "query", "metric"],
     ["track"],
     ["source", "import", "export"],
     ["record", "report"],

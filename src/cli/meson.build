@@ -6,6 +6,7 @@ cli_sources += files(
   'info.c',
   'inputs.c',
   'main.c',
+  'metric_options.c',
   'options.c',
   'record.c',
   'record_summary.c',

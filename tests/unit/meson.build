@@ -4,6 +4,7 @@ cmocka = dependency('cmocka')
 foreach name : [
   'base',
   'unwinder',
+  'metric',
   'noise',
   'output',
   'rocprof_input',
