@@ -25,7 +25,9 @@ def clang_tidy(only: list[str]) -> list[Command]:
     """Files that Meson does not build, such as the programs that tests profile, get plain flags."""
     database = json.loads((BUILD / "compile_commands.json").read_text())
     built = {(BUILD / entry["file"]).resolve() for entry in database}
-    tidy = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+    # The analyser's default of 225,000 steps a function would take half of the test run.
+    extra = ["-Wno-unknown-warning-option", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=15000"]
+    tidy = ["clang-tidy", "--quiet", *(f"--extra-arg={argument}" for argument in extra)]
     return [
         [*tidy, path, *(["-p", str(BUILD)] if ROOT / path in built else ["--", "-D_GNU_SOURCE"])]
         for path in sources(".c")

@@ -256,7 +256,7 @@ def test_what_is_newer_is_refused_by_its_number(long_run):
 
 def test_unknown_sections_columns_flags_and_kinds_are_passed_over():
     payload = (
-        section("samples", (5, 0, 1, 0, 1, b"a later column"))
+        section("samples", (5, 0, 1, 0, 1, 0, b"a later column"))
         + section(99, (1, 2))
         + section("quality", (50, 1))
         + ONE_FRAME.replace(section("functions", (1, 0, 0, 0)), section("functions", (1, 0, 0, 77)))
