@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "wire/gpu_kinds.h"
+
 #define VALUE_GPU_TIME "gpu-time"
 /* Not stored: query/gpu_idle.h derives it from the commands and the wall time. */
 #define VALUE_GPU_IDLE_TIME "gpu-idle-time"
@@ -30,31 +32,6 @@ struct gpu_call {
     uint32_t name; /* string */
     /* What it returned, in the runtime's own codes; 0 is success. */
     int64_t status;
-};
-
-/* Recordings store these numbers: add at the end. */
-enum gpu_command_kind {
-    GPU_KERNEL,
-    GPU_COPY,
-    GPU_FILL,
-    /* Maps and unmaps. */
-    GPU_MAP,
-    /* Barriers and markers. */
-    GPU_BARRIER,
-    GPU_OTHER,
-    GPU_COMMAND_KIND_COUNT,
-};
-
-enum gpu_command_flag {
-    /* It was launched to wait for an event that was not known to be complete. */
-    GPU_DEPENDS = 1,
-    /* The runtime calls its first stage "appended", not "queued". */
-    GPU_APPENDED = 2,
-    /* The runtime does not say when it was queued and submitted: `call_ns` is the whole wait. */
-    GPU_NO_STAGES = 4,
-    /* It did not finish, or its times make no sense. The item has the time of its call, and no
-     * duration. */
-    GPU_NO_TIMES = 8,
 };
 
 /* One execution on a device. The item has the start and the duration of the execution, and the
