@@ -23,7 +23,14 @@ ITEMS = {
     "range": ["name$"],
     "mark": ["name$"],
     "reading": ["name$", "unit$", "value", "enabled", "running"],
-}
+    "gpu device": ["number", "name$", "runtime$", "clock_error"],
+    "gpu call": ["id", "name$", "status"],
+    "gpu command": [
+        "id", "index", "name$", "command_kind", "flags", "device", "queue", "call", "queued",
+        "submitted", "bytes", "grid_x", "grid_y", "grid_z", "group_x", "group_y", "group_z",
+    ],
+    "gpu count": ["index", "kernel$", "counter$", "value", "exponent", "is_shared"],
+}  # fmt: skip
 SECTIONS |= {kind: 5 + len(fields) for kind, fields in ITEMS.items()}
 
 

@@ -35,3 +35,4 @@ extern const struct command diff_command;
 extern const struct command report_command;
 extern const struct command record_command;
 extern const struct command doctor_command;
+extern const struct command gpu_command;

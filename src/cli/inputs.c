@@ -83,10 +83,12 @@ static struct error *load(const struct reading_options *options, const char *con
                           size_t count, struct load_request request, struct query *query)
 {
     TRY(query_init(query, &options->filters,
-                   request.details | (options->by ? DETAIL_THREAD_FRAMES : 0)));
+                   request.details | (options->by ? DETAIL_THREAD_FRAMES : 0), request.item_sink));
     CLEANUP(census_deinit) struct census census;
     census_init(&census, query_sink(query));
-    const struct input_options input_options = {{show_progress, &census}, begin_file};
+    bool shows_idle = (request.all_values && !request.skips_gpu_idle) ||
+                      (options->value && strstr(options->value, VALUE_GPU_IDLE_TIME));
+    const struct input_options input_options = {{show_progress, &census}, begin_file, !shows_idle};
     for (size_t i = 0; i < count; i++)
         TRY(input_read(paths[i], &input_options, &query->profile, &census.sink));
     TRY(query_finish(query, options->lines));

@@ -23,6 +23,10 @@ struct load_request {
     bool all_values;
     /* The command shows the run's warnings itself. */
     bool quiet;
+    /* May be NULL. It gets the items that it asks for, which the query then need not keep. */
+    struct sample_sink *item_sink;
+    /* With `all_values`: all but gpu-idle-time, which takes time to derive. */
+    bool skips_gpu_idle;
 };
 
 /* Reads and merges the inputs with progress on a terminal, picks the value, and prints the run's

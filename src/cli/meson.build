@@ -3,6 +3,9 @@ cli_sources += files(
   'diff_table.c',
   'doctor.c',
   'export.c',
+  'gpu.c',
+  'gpu_launch_table.c',
+  'gpu_tables.c',
   'info.c',
   'inputs.c',
   'main.c',
@@ -14,6 +17,7 @@ cli_sources += files(
   'signals.c',
   'summary.c',
   'svg_options.c',
+  'table.c',
   'terminal.c',
   'top.c',
 )

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "cli/gpu_tables.h"
 #include "cli/inputs.h"
 #include "cli/summary.h"
 #include "cli/terminal.h"
@@ -10,7 +11,8 @@
 #define RECORDING_SUFFIX ".heat"
 
 enum {
-    HOTTEST_ROWS = 10
+    HOTTEST_ROWS = 10,
+    KERNEL_ROWS = 5,
 };
 
 static char *report_path(const char *recording)
@@ -30,6 +32,21 @@ static struct error *write_report(const struct query *query, const char *path)
     return output_finish(&out);
 }
 
+static struct error *print_gpu(const struct query *query, struct gpu_stats *stats)
+{
+    if (!stats->commands.rows.count)
+        return NULL;
+    TRY(gpu_stats_finish(stats));
+    CLEANUP(output_deinit) struct output out = {0};
+    TRY(output_open_fd(&out, STDERR_FILENO, "standard error"));
+    output_byte(&out, '\n');
+    TRY(gpu_write_summary(&(struct gpu_view){query, stats, KERNEL_ROWS}, &out));
+    output_byte(&out, '\n');
+    /* Like the rest of the summary, it is no failure of the run if nobody reads it. */
+    error_free(output_finish(&out));
+    return NULL;
+}
+
 struct error *summarise_recording(const char *path, bool with_report)
 {
     /* A device or a pipe cannot be read back. */
@@ -38,8 +55,11 @@ struct error *summarise_recording(const char *path, bool with_report)
         return NULL;
     static const struct reading_options defaults;
     CLEANUP(query_deinit) struct query query = {0};
-    TRY(inputs_load(&defaults, &path, 1, (struct load_request){.all_values = true, .quiet = true},
-                    &query));
+    CLEANUP(gpu_stats_deinit) struct gpu_stats gpu;
+    gpu_stats_init(&gpu, GPU_SUMMARY_ITEMS);
+    struct load_request request = {
+        .details = DETAIL_LABELS, .all_values = true, .quiet = true, .item_sink = &gpu.sink};
+    TRY(inputs_load(&defaults, &path, 1, request, &query));
     const struct run_info *run = &query.profile.run;
     if (run->quality[QUALITY_SAMPLES]) {
         fputc('\n', stderr);
@@ -50,6 +70,7 @@ struct error *summarise_recording(const char *path, bool with_report)
         terminal_message(
             "no samples were taken: the program used too little CPU time, or could not be sampled");
     }
+    TRY(print_gpu(&query, &gpu));
     VEC_FOREACH (warning, &run->warnings)
         terminal_message("%s", *warning);
     if (!with_report) {

@@ -1,4 +1,5 @@
 core_sources += files(
+  'csv.c',
   'decoder.c',
   'json_reader.c',
   'json_writer.c',

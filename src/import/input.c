@@ -10,6 +10,7 @@
 #include "base/macros.h"
 #include "import/importer.h"
 #include "import/refusal.h"
+#include "query/gpu_idle.h"
 #include "store/reader.h"
 
 static const struct importer recording_importer = {NULL, recording_detect, recording_read};
@@ -55,8 +56,9 @@ static struct error *choose_importer(struct stream *stream, const struct importe
 }
 
 static struct error *read_file(const char *path, const struct input_options *options,
-                               struct profile *profile, struct sample_sink *sink)
+                               struct gpu_idle *idle)
 {
+    struct profile *profile = idle->profile;
     AUTO(stream_close) struct stream *stream = NULL;
     TRY(stream_open(path, &stream));
     stream_set_progress(stream, options->progress);
@@ -68,7 +70,9 @@ static struct error *read_file(const char *path, const struct input_options *opt
         return refuse_unknown_kind(stream_name(stream));
     if (importer->name)
         TRY(run_info_set_fact(&profile->run, FACT_FORMAT, importer->name));
-    TRY(importer->read(stream, profile, sink));
+    /* Other formats hold gpu-idle-time as samples, if at all. */
+    TRY(importer->read(stream, profile,
+                       importer == &recording_importer ? &idle->sink : idle->next));
     if (stream_is_cut(stream))
         TRY(run_info_warn(&profile->run, "%s: the packed data is cut short; read what came before",
                           stream_name(stream)));
@@ -101,7 +105,7 @@ static bool is_perf_folder(const char *path)
 }
 
 static struct error *read_folder(const char *path, const struct input_options *options,
-                                 struct profile *profile, struct sample_sink *sink)
+                                 struct gpu_idle *idle)
 {
     CLEANUP(listing_deinit) struct listing listing = {0};
     listing.count = scandir(path, &listing.entries, is_recording_name, versionsort);
@@ -111,7 +115,7 @@ static struct error *read_folder(const char *path, const struct input_options *o
     if (!listing.count && is_perf_folder(path)) {
         buffer_printf(&file, "%s/data", path);
         TRY(buffer_check(&file));
-        return read_file(buffer_string(&file), options, profile, sink);
+        return read_file(buffer_string(&file), options, idle);
     }
     if (!listing.count)
         return error_new("%s is a folder without recordings (*.heat); name other profiles one by "
@@ -121,7 +125,7 @@ static struct error *read_folder(const char *path, const struct input_options *o
         file.size = 0;
         buffer_printf(&file, "%s/%s", path, listing.entries[i]->d_name);
         TRY(buffer_check(&file));
-        TRY(read_file(buffer_string(&file), options, profile, sink));
+        TRY(read_file(buffer_string(&file), options, idle));
     }
     return NULL;
 }
@@ -131,5 +135,7 @@ struct error *input_read(const char *path, const struct input_options *options,
 {
     struct stat status;
     bool is_folder = strcmp(path, "-") != 0 && !stat(path, &status) && S_ISDIR(status.st_mode);
-    return (is_folder ? read_folder : read_file)(path, options, profile, sink);
+    CLEANUP(gpu_idle_deinit) struct gpu_idle idle;
+    gpu_idle_init(&idle, profile, !options->skips_gpu_idle, sink);
+    return (is_folder ? read_folder : read_file)(path, options, &idle);
 }

@@ -13,6 +13,8 @@ struct input_options {
     struct stream_progress progress;
     /* Called before each file is read, with the progress's context. */
     struct error *(*begin_file)(void *context, const char *name);
+    /* gpu-idle-time is declared, but gets no samples. That saves the time of deriving them. */
+    bool skips_gpu_idle;
 };
 
 /* Reads a file in any known format, "-", or the recordings in a folder, by order of name. Adds

@@ -16,10 +16,12 @@
 /* The counters and metrics that were asked for, in order, separated by spaces. */
 #define FACT_GPU_COUNTERS "gpu_counters"
 
+#define GPU_DIMENSIONS 3
+
 /* The item is sent before a device's first command, and again when its error has grown. */
 struct gpu_device {
     /* From 0. A device has one number in all the processes of a recording. */
-    uint32_t number;
+    int64_t number;
     uint32_t name, runtime; /* strings */
     /* How far a time of this device may be off. */
     int64_t clock_error_ns;
@@ -28,7 +30,7 @@ struct gpu_device {
 /* A call of the runtime's API. The item has its thread, its start and its duration. */
 struct gpu_call {
     /* Above 0, and unique in the recording. */
-    uint64_t id;
+    int64_t id;
     uint32_t name; /* string */
     /* What it returned, in the runtime's own codes; 0 is success. */
     int64_t status;
@@ -38,28 +40,28 @@ struct gpu_call {
  * thread and the stack that launched it. That stack ends in a FRAME_GPU of the command's name. */
 struct gpu_command {
     /* Of its call. A call may launch many commands, and a command list may run many times. */
-    uint64_t id;
+    int64_t id;
     /* How many kernels the run had launched before it. */
-    uint64_t index;
-    uint32_t name;        /* string: a kernel's own, or else that of the call */
-    uint32_t kind, flags; /* enum gpu_command_kind, enum gpu_command_flag */
-    uint32_t device, queue;
+    int64_t index;
+    uint32_t name;       /* string: a kernel's own, or else that of the call */
+    int64_t kind, flags; /* enum gpu_command_kind, enum gpu_command_flag */
+    int64_t device, queue;
     /* How long each stage before the execution lasted: from the start of the call until it was
      * queued, from then until it was submitted, and from then until it began. */
     int64_t call_ns, queued_ns, submitted_ns;
-    uint64_t bytes;
+    int64_t bytes;
     /* Work items in all, and in a group. 0 for a dimension that is unused or left to the runtime.
      */
-    uint64_t grid[3], group[3];
+    int64_t grid[GPU_DIMENSIONS], group[GPU_DIMENSIONS];
 };
 
 /* One counter of one launch. It belongs to the kernel of this index and name, whichever pass over
  * the program has counted it. */
 struct gpu_count {
-    uint64_t index;
+    int64_t index;
     uint32_t kernel, counter; /* strings */
     /* The count is `value` times ten to this power. */
     int64_t value, exponent;
     /* Other kernels ran meanwhile, and the count is theirs too. */
-    uint32_t is_shared;
+    int64_t is_shared;
 };

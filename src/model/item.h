@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "model/gpu.h"
+
 /* Recordings store these numbers: add at the end. */
 enum item_kind {
     /* A stretch of a thread's work that the program has named. */
@@ -13,12 +15,19 @@ enum item_kind {
     ITEM_MARK,
     /* A counter's increase over the item's duration or, without a duration, its level. */
     ITEM_READING,
+    /* See model/gpu.h. */
+    ITEM_GPU_DEVICE,
+    ITEM_GPU_CALL,
+    ITEM_GPU_COMMAND,
+    ITEM_GPU_COUNT,
     ITEM_KIND_COUNT,
 };
 
 /* Sets of kinds are made of these. */
 #define ITEM_BIT(kind) (1U << (kind))
 #define ALL_ITEMS (ITEM_BIT(ITEM_KIND_COUNT) - 1)
+/* These say more about other items, so no range of time leaves them out. */
+#define TIMELESS_ITEMS (ITEM_BIT(ITEM_GPU_DEVICE) | ITEM_BIT(ITEM_GPU_COUNT))
 
 struct item {
     enum item_kind kind;
@@ -36,6 +45,10 @@ struct item {
              * to be scaled; both times are 0 for one that cannot be multiplexed. */
             int64_t value, enabled_ns, running_ns;
         } reading;
+        struct gpu_device gpu_device;
+        struct gpu_call gpu_call;
+        struct gpu_command gpu_command;
+        struct gpu_count gpu_count;
     };
 };
 

@@ -55,6 +55,8 @@ struct sample_sink {
     /* Gets the items whose kinds are in the set `item_kinds`. Readers pass over the others. */
     struct error *(*take_item)(struct sample_sink *sink, const struct item *item);
     unsigned item_kinds;
+    /* May be NULL. The reader of recordings calls it after each, and a file may hold several. */
+    struct error *(*end_recording)(struct sample_sink *sink);
 };
 
 static inline MUST_USE struct error *sink_offer_item(struct sample_sink *sink,

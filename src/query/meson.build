@@ -9,6 +9,10 @@ core_sources += files(
   'diff_order.c',
   'filter.c',
   'functions.c',
+  'gpu_causes.c',
+  'gpu_idle.c',
+  'gpu_launches.c',
+  'gpu_stats.c',
   'moment.c',
   'names.c',
   'noise.c',
@@ -16,5 +20,7 @@ core_sources += files(
   'quality.c',
   'query.c',
   'sample_log.c',
+  'sorter.c',
+  'spill.c',
   'time_range.c',
 )

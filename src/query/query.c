@@ -16,18 +16,25 @@ static struct error *take(struct sample_sink *sink, const struct sample *sample)
 
 static struct error *take_item(struct sample_sink *sink, const struct item *item)
 {
-    return sink_offer_item(&query_of(sink)->items.sink, item);
+    struct query *query = query_of(sink);
+    if (query->item_sink)
+        TRY(sink_offer_item(query->item_sink, item));
+    if (!(query->aggregate.details & DETAIL_ITEMS(ITEM_BIT(item->kind))))
+        return NULL;
+    return sink_offer_item(&query->items.sink, item);
 }
 
 struct error *query_init(struct query *query, const struct filter_options *filters,
-                         unsigned details)
+                         unsigned details, struct sample_sink *item_sink)
 {
-    *query = (struct query){.fork = {take, take_item, details / DETAIL_FIRST_ITEM}};
+    unsigned kinds = details / DETAIL_FIRST_ITEM | (item_sink ? item_sink->item_kinds : 0);
+    *query = (struct query){.fork = {take, take_item, kinds}, .item_sink = item_sink};
     TRY(profile_init(&query->profile));
     aggregate_init(&query->aggregate, &query->profile, details);
     sample_log_init(&query->samples);
     sample_log_init(&query->items);
-    struct sample_sink *next = details >= DETAIL_SAMPLES ? &query->fork : &query->aggregate.sink;
+    struct sample_sink *next =
+        kinds || details & DETAIL_SAMPLES ? &query->fork : &query->aggregate.sink;
     return filter_create(filters, &query->profile, next, &query->filter);
 }
 

@@ -20,12 +20,13 @@ struct query {
 
     /* Private. */
     struct filter *filter;
-    struct sample_sink fork;
+    struct sample_sink fork, *item_sink;
 };
 
-/* `details` is a set of `enum detail`. `filters` must outlive the query. */
+/* `details` is a set of `enum detail`. `filters` must outlive the query. An `item_sink` that is not
+ * NULL gets the items that it asks for as they pass the filters. */
 MUST_USE struct error *query_init(struct query *query, const struct filter_options *filters,
-                                  unsigned details);
+                                  unsigned details, struct sample_sink *item_sink);
 /* Accepts a zeroed one, and one whose query_init() failed. */
 void query_deinit(struct query *query);
 

@@ -1,8 +1,5 @@
 #include "query/sample_log.h"
 
-#include <errno.h>
-#include <fcntl.h>
-
 #include "base/cleanup.h"
 
 /* An entry is a word that says whether it is an item, and the struct; a sample's values follow it.
@@ -11,53 +8,14 @@ enum {
     CHUNK_BYTES = 4 << 20
 };
 
-static const char *temporary_folder(void)
-{
-    const char *folder = secure_getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
-static struct error *file_error(int errnum)
-{
-    return error_errno(errnum, "cannot keep the samples in %s (set TMPDIR to use another folder)",
-                       temporary_folder());
-}
-
-static struct error *create_file(struct sample_log *log)
-{
-    char *formatted;
-    TRY_ALLOC(asprintf(&formatted, "%s/stackheat-XXXXXX", temporary_folder()) >= 0);
-    AUTO_FREE char *path = formatted;
-    log->fd = mkostemp(path, O_CLOEXEC);
-    if (log->fd < 0)
-        return file_error(errno);
-    unlink(path);
-    log->has_file = true;
-    return NULL;
-}
-
-static struct error *append(struct sample_log *log, const void *bytes, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(log->fd, (const char *)bytes + done, size - done);
-        if (written < 0 && errno != EINTR)
-            return file_error(errno);
-        done += written < 0 ? 0 : written;
-    }
-    log->file_size += size;
-    return NULL;
-}
-
 static struct error *end_entry(struct sample_log *log)
 {
     struct buffer *recent = &log->recent;
     TRY(buffer_check(recent));
     if (recent->size < CHUNK_BYTES)
         return NULL;
-    if (!log->has_file)
-        TRY(create_file(log));
-    TRY(append(log, &recent->size, sizeof(recent->size)));
-    TRY(append(log, recent->data, recent->size));
+    TRY(spill_append(&log->file, &recent->size, sizeof(recent->size)));
+    TRY(spill_append(&log->file, recent->data, recent->size));
     recent->size = 0;
     return NULL;
 }
@@ -88,8 +46,7 @@ void sample_log_init(struct sample_log *log)
 
 void sample_log_deinit(struct sample_log *log)
 {
-    if (log->has_file)
-        close(log->fd);
+    spill_deinit(&log->file);
     buffer_deinit(&log->recent);
     *log = (struct sample_log){0};
 }
@@ -113,22 +70,14 @@ static struct error *replay_chunk(const struct buffer *chunk, struct sample_sink
     return NULL;
 }
 
-static struct error *read_back(const struct sample_log *log, uint64_t *offset, size_t size,
-                               void *ret)
-{
-    ssize_t got = pread(log->fd, ret, size, (off_t)*offset);
-    *offset += size;
-    return got == (ssize_t)size ? NULL : file_error(got < 0 ? errno : EIO);
-}
-
 struct error *sample_log_replay(const struct sample_log *log, struct sample_sink *sink)
 {
     CLEANUP(buffer_deinit) struct buffer chunk = {0};
-    for (uint64_t offset = 0; offset < log->file_size; chunk.size = 0) {
+    for (uint64_t offset = 0; offset < log->file.size; chunk.size = 0) {
         size_t size;
-        TRY(read_back(log, &offset, sizeof(size), &size));
+        TRY(spill_read(&log->file, &offset, sizeof(size), &size));
         TRY_ALLOC(buffer_reserve(&chunk, size));
-        TRY(read_back(log, &offset, size, chunk.data));
+        TRY(spill_read(&log->file, &offset, size, chunk.data));
         chunk.size = size;
         TRY(replay_chunk(&chunk, sink));
     }

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "model/sample.h"
+#include "query/spill.h"
 
 struct sample_log {
     struct sample_sink sink;
@@ -11,9 +12,7 @@ struct sample_log {
 
     /* Private. */
     struct buffer recent;
-    bool has_file;
-    int fd;
-    uint64_t file_size;
+    struct spill file;
 };
 
 void sample_log_init(struct sample_log *log);

@@ -86,8 +86,9 @@ static struct error *take(struct sample_sink *sink, const struct sample *sample)
 static struct error *take_item(struct sample_sink *sink, const struct item *item)
 {
     struct gate *gate = (struct gate *)sink;
-    return overlaps(gate, item->time_ns, item->duration_ns) ? sink_offer_item(gate->next, item)
-                                                            : NULL;
+    bool is_kept =
+        ITEM_BIT(item->kind) & TIMELESS_ITEMS || overlaps(gate, item->time_ns, item->duration_ns);
+    return is_kept ? sink_offer_item(gate->next, item) : NULL;
 }
 
 static void gate_deinit(struct gate *gate)

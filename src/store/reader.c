@@ -149,10 +149,17 @@ static struct error *check_cost(const struct reader *reader)
                      stream_name(reader->stream), size);
 }
 
+static struct error *end_recording(struct reader *reader)
+{
+    struct sample_sink *sink = reader->decoder.sink;
+    return reader->any_read && sink->end_recording ? sink->end_recording(sink) : NULL;
+}
+
 /* Keeps track of where recordings and segments begin and end. */
 static struct error *enter_block(struct reader *reader, const struct block_header *header)
 {
     if (!header->sequence || !reader->in_recording) {
+        TRY(end_recording(reader));
         reader->any_unfinished |= reader->in_recording;
         reader->in_segment = reader->decoder.has_shift = false;
         reader->decoder.shift_ns = 0;
@@ -231,7 +238,7 @@ struct error *recording_read(struct stream *stream, struct profile *profile,
         const char *packed;
         TRY(find_block(&reader, &header, &packed));
         if (!packed)
-            return report(&reader);
+            return end_recording(&reader) ?: report(&reader);
         TRY(read_block(&reader, &header, packed));
     }
 }

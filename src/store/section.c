@@ -1,6 +1,7 @@
 #include "store/section.h"
 
 #include "base/macros.h"
+#include "base/zigzag.h"
 
 enum encoding {
     UNSIGNED = 1,
@@ -39,16 +40,6 @@ static uint8_t column_encoding(enum section_type type, unsigned column)
     if (type < SECTION_FIRST_ITEMS || column < ITEM_COMMON_COLUMNS)
         return layouts[MIN(type, SECTION_FIRST_ITEMS)][column];
     return by_field[item_fields[type - SECTION_FIRST_ITEMS][column - ITEM_COMMON_COLUMNS].type];
-}
-
-static uint64_t zigzag(uint64_t number)
-{
-    return number << 1 ^ -(number >> 63);
-}
-
-static uint64_t unzigzag(uint64_t stored)
-{
-    return stored >> 1 ^ -(stored & 1);
 }
 
 static size_t varint_size(uint64_t number)

@@ -36,7 +36,7 @@ static void simulate(struct experiment experiment, double slowdown, struct query
 {
     static const struct filter_options no_filters;
     struct profile *profile = &query->profile;
-    assert_ok(query_init(query, &no_filters, DETAIL_SAMPLES));
+    assert_ok(query_init(query, &no_filters, DETAIL_SAMPLES, NULL));
     struct sample_value values[] = {{.amount = 1e6}, {.amount = 1}};
     assert_ok(profile_add_value_type(profile, VALUE_CPU_TIME, UNIT_NANOSECONDS, &values[0].type));
     assert_ok(profile_add_value_type(profile, VALUE_CPU_SAMPLES, UNIT_COUNT, &values[1].type));

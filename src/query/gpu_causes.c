@@ -1,0 +1,163 @@
+#include "query/gpu_causes.h"
+
+#include "base/macros.h"
+#include "base/text.h"
+#include "query/gpu_idle.h"
+
+/* The files through which a program enters a GPU runtime. All that they call is the runtime's. */
+static const char *const runtime_files[] = {
+    "libOpenCL.",   "libcuda.",        "libcudart.", "libze_loader.",
+    "libamdhip64.", "memfd:stackheat", NULL,
+};
+
+static const char *const system_folders[] = {
+    "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "/usr/include/", "[", NULL,
+};
+
+/* The C and C++ libraries, wherever they are installed. */
+static const char *const system_files[] = {"libc.", "libm.", "libstdc++.", "libgcc_s.", NULL};
+
+struct ranking {
+    const struct query *query;
+    struct gpu_causes *causes;
+    /* By the cause's name: its row. By that and the callee's: an index of `callee_ns`. */
+    struct map row_ids, callee_ids;
+    VEC(double) callee_ns;
+    id_list frames;
+};
+
+static void ranking_deinit(struct ranking *ranking)
+{
+    map_deinit(&ranking->row_ids);
+    map_deinit(&ranking->callee_ids);
+    vec_deinit(&ranking->callee_ns);
+    vec_deinit(&ranking->frames);
+}
+
+static const char *state_name(unsigned state)
+{
+    return state == CAUSE_DEPENDENCY ? STATE_NAME_DEPENDENCY : thread_state_name(state);
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !starts_with(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+static const struct function *function_of(const struct profile *profile, uint32_t frame)
+{
+    return profile_function(profile, profile_frame(profile, frame)->function);
+}
+
+static const char *path_of(const struct profile *profile, const struct function *function)
+{
+    return profile_string(profile, profile_binary(profile, function->binary)->path);
+}
+
+static bool is_own(const struct profile *profile, const struct function *function)
+{
+    const char *path = path_of(profile, function);
+    return function->kind != FRAME_KERNEL && function->kind != FRAME_GPU &&
+           function->kind != FRAME_MARKER && !starts_with_any(path, system_folders) &&
+           !starts_with_any(path_base(path), system_files) &&
+           !starts_with_any(profile_string(profile, function->file), system_folders);
+}
+
+/* `frames` are outermost first, and not empty. A stack with no function of the program's own is
+ * known by the last one before the runtime. */
+static size_t find_cause(const struct profile *profile, const id_list *frames)
+{
+    size_t own = SIZE_MAX, end = 0;
+    for (; end < frames->count; end++) {
+        const struct function *function = function_of(profile, frames->items[end]);
+        if (end && (function->kind == FRAME_GPU ||
+                    starts_with_any(path_base(path_of(profile, function)), runtime_files)))
+            break;
+        if (is_own(profile, function))
+            own = end;
+    }
+    return own == SIZE_MAX ? end - 1 : own;
+}
+
+/* CAUSE_STATE_COUNT if it is unknown. */
+static unsigned state_of(const struct profile *profile, uint32_t set)
+{
+    size_t count;
+    const struct label *labels = profile_labels(profile, set, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(profile_string(profile, labels[i].key), LABEL_STATE) != 0)
+            continue;
+        unsigned state = 0;
+        while (state < CAUSE_STATE_COUNT &&
+               strcmp(profile_string(profile, labels[i].value), state_name(state)) != 0)
+            state++;
+        return state;
+    }
+    return STATE_RUNNING;
+}
+
+static struct error *add_callee(struct ranking *ranking, struct gpu_cause *cause, uint32_t frame,
+                                double ns)
+{
+    uint32_t callee = frame_name_id(&ranking->query->names, frame);
+    uint64_t key = key_pair(cause->name, callee);
+    uint32_t id = map_get(&ranking->callee_ids, key);
+    if (id == MAP_ABSENT) {
+        id = ranking->callee_ns.count;
+        TRY_ALLOC(vec_push(&ranking->callee_ns, 0) && map_put(&ranking->callee_ids, key, id));
+    }
+    if ((ranking->callee_ns.items[id] += ns) > cause->callee_ns) {
+        cause->callee = callee;
+        cause->callee_ns = ranking->callee_ns.items[id];
+    }
+    return NULL;
+}
+
+static struct error *add_row(struct ranking *ranking, size_t row, double ns)
+{
+    const struct query *query = ranking->query;
+    id_list *frames = &ranking->frames;
+    TRY(aggregate_frames(&query->aggregate, row, frames));
+    TRY_ALLOC(frames->count || vec_push(frames, 0));
+    size_t at = find_cause(&query->profile, frames);
+    uint32_t name = frame_name_id(&query->names, frames->items[at]);
+    uint32_t id = map_get(&ranking->row_ids, name);
+    if (id == MAP_ABSENT) {
+        id = ranking->causes->rows.count;
+        TRY_ALLOC(vec_push(&ranking->causes->rows, (struct gpu_cause){name}) &&
+                  map_put(&ranking->row_ids, name, id));
+    }
+    struct gpu_cause *cause = &ranking->causes->rows.items[id];
+    unsigned state = state_of(&query->profile, query->aggregate.rows.items[row].labels);
+    ranking->causes->total_ns += ns;
+    cause->total_ns += ns;
+    if (state < CAUSE_STATE_COUNT)
+        cause->state_ns[state] += ns;
+    if (at + 1 == frames->count)
+        return NULL;
+    return add_callee(ranking, cause,
+                      frames->items[state == CAUSE_DEPENDENCY ? frames->count - 1 : at + 1], ns);
+}
+
+static int compare_causes(const void *left, const void *right)
+{
+    const struct gpu_cause *a = left, *b = right;
+    return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->name, b->name);
+}
+
+struct error *gpu_causes_rank(const struct query *query, struct gpu_causes *ret)
+{
+    uint32_t type;
+    if (!query_find_value(query, VALUE_GPU_IDLE_TIME, &type))
+        return NULL;
+    CLEANUP(ranking_deinit) struct ranking ranking = {query, ret};
+    for (size_t row = 0; row < query->aggregate.rows.count; row++) {
+        double ns = aggregate_amount(&query->aggregate, row, type);
+        if (ns > 0)
+            TRY(add_row(&ranking, row, ns));
+    }
+    vec_sort(&ret->rows, compare_causes);
+    return NULL;
+}
