@@ -3,11 +3,13 @@
 #include "cli/svg_options.h"
 #include "cli/terminal.h"
 #include "export/exporter.h"
+#include "export/trace.h"
 
 struct settings {
     const char *format, *output;
     struct reading_options reading;
     struct svg_options svg;
+    struct chrome_options chrome;
 };
 
 /* The formats that have options of their own, each also a group of `export_command`. */
@@ -16,6 +18,7 @@ static const struct {
     size_t offset, size;
 } own_options[] = {
     {&svg_exporter, offsetof(struct settings, svg), sizeof(struct svg_options)},
+    {&chrome_exporter, offsetof(struct settings, chrome), sizeof(struct chrome_options)},
     {NULL},
 };
 
@@ -24,6 +27,27 @@ static const struct option_spec options[] = {
      "one of those above; without it, the ending of FILE tells"},
     {"output", 'o', OPTION_STRING, offsetof(struct settings, output), "FILE",
      "write to FILE, not to standard output"},
+    {NULL},
+};
+
+#define CHROME_FLAG(name, field, help)                                                             \
+    {                                                                                              \
+        name, 0, OPTION_FLAG, offsetof(struct chrome_options, field), NULL, help                   \
+    }
+
+static const struct option_spec chrome_option_specs[] = {
+    CHROME_FLAG("device-stages", device_stages,
+                "draw each GPU command as queued, submitted and executed; also spelled "
+                "--chrome-device-stages"),
+    CHROME_FLAG("kernel-rows", kernel_rows,
+                "give a device a row for each kernel's name, not for each queue; also spelled "
+                "--chrome-kernel-timeline"),
+    CHROME_FLAG("chrome-device-stages", device_stages, NULL),
+    CHROME_FLAG("chrome-kernel-timeline", kernel_rows, NULL),
+    CHROME_FLAG("chrome-call-logging", is_implied, NULL),
+    CHROME_FLAG("chrome-device-timeline", is_implied, NULL),
+    CHROME_FLAG("chrome-device-logging", is_implied, NULL),
+    CHROME_FLAG("chrome-kernel-logging", is_implied, NULL),
     {NULL},
 };
 
@@ -108,12 +132,14 @@ const struct command export_command = {
                    "  gprofiler   gProfiler's .col\n",
     .examples = "  stackheat export profile.heat -f folded | grep malloc\n"
                 "  stackheat export perf.data -o flame.svg\n"
-                "  stackheat export profile.heat -f pprof -o cpu.pb.gz --from 2s --to -1s\n",
+                "  stackheat export profile.heat -f pprof -o cpu.pb.gz --from 2s --to -1s\n"
+                "  stackheat export profile.heat -f chrome --device-stages -o trace.json\n",
     .groups =
         (const struct option_group[]){
             {"Options", options, 0},
             {READING_OPTIONS_TITLE, reading_option_specs, offsetof(struct settings, reading)},
             {SVG_OPTIONS_TITLE, svg_option_specs, offsetof(struct settings, svg)},
+            {"For Chrome traces", chrome_option_specs, offsetof(struct settings, chrome)},
             {NULL},
         },
     .settings_size = sizeof(struct settings),

@@ -10,6 +10,7 @@ struct settings {
     const char *table, *limit;
     bool csv;
     struct reading_options reading;
+    struct metric_options metrics;
 };
 
 static const struct option_spec options[] = {
@@ -107,6 +108,8 @@ static struct error *run(void *parsed, const string_list *operands, int *ret_sta
     if (settings->reading.value || settings->reading.by)
         return error_usage("--value and --by do not apply to these tables; for one thread, use "
                            "--thread");
+    if (metric_options_given(&settings->metrics) && job.kind->write)
+        return error_usage("metrics are derived for each launch: add --table launches");
     TRY(inputs_parse_limit(settings->limit, &job.limit));
     TRY(load(settings, operands->items[0], &job));
 
@@ -117,7 +120,7 @@ static struct error *run(void *parsed, const string_list *operands, int *ret_sta
     if (job.kind->write)
         TRY(job.kind->write(&(struct gpu_view){&job.query, &job.stats, job.limit}, &table));
     else
-        TRY(gpu_write_launches(&job.query, &job.launches, job.limit, &table));
+        TRY(gpu_write_launches(&job.query, &job.launches, &settings->metrics, job.limit, &table));
     table_finish(&table);
     if (job.kind == &summary_kind ? !job.stats.commands.rows.count : !table.row_count)
         terminal_message("there are no %s to show.",
@@ -140,13 +143,16 @@ const struct command gpu_command = {
                    "  stages      time queued, submitted and executing, by command\n"
                    "  launches    every kernel launch, with its counters and metrics\n"
                    "  idle        what the program was doing while a device had nothing to run\n",
-    .examples = "  stackheat gpu profile.heat\n"
-                "  stackheat gpu profile.heat --table idle --from 2s\n"
-                "  stackheat gpu profile.heat --table launches --focus gemm --csv > results.csv\n",
+    .examples =
+        "  stackheat gpu profile.heat\n"
+        "  stackheat gpu profile.heat --table idle --from 2s\n"
+        "  stackheat gpu profile.heat --table launches --focus gemm --csv > results.csv\n"
+        "  stackheat gpu profile.heat --table launches --define 'touched=[page-faults]*4096'\n",
     .groups =
         (const struct option_group[]){
             {"Options", options, 0},
             {READING_OPTIONS_TITLE, reading_option_specs, offsetof(struct settings, reading)},
+            {METRIC_OPTIONS_TITLE, metric_option_specs, offsetof(struct settings, metrics)},
             {NULL},
         },
     .settings_size = sizeof(struct settings),

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/macros.h"
+#include "cli/gpu_metrics.h"
 #include "cli/terminal.h"
 
 /* rocprof's names. The counters come between the two. */
@@ -71,14 +72,20 @@ static void warn_of_omissions(const struct gpu_launches *launches)
 }
 
 struct error *gpu_write_launches(const struct query *query, struct gpu_launches *launches,
-                                 size_t limit, struct table *table)
+                                 const struct metric_options *options, size_t limit,
+                                 struct table *table)
 {
     TRY(gpu_launches_finish(launches));
+    CLEANUP(gpu_metrics_deinit) struct gpu_metrics metrics = {0};
+    TRY(gpu_metrics_init(&metrics, options, &query->profile, launches));
     TRY(table_add_columns(table, leading_columns, ARRAY_SIZE(leading_columns)));
     VEC_FOREACH (counter, &launches->counters) {
         const char *name = profile_string(&query->profile, *counter);
         TRY(table_add_columns(table, &(struct table_column){name, name, CELL_COUNT}, 1));
     }
+    VEC_FOREACH (column, &metrics.columns)
+        TRY(table_add_columns(table, &(struct table_column){column->name, column->name, CELL_COUNT},
+                              1));
     TRY(table_add_columns(table, time_columns, ARRAY_SIZE(time_columns)));
     TRY(table_add_columns(table, &shared_column, launches->any_shared));
     for (; limit && !output_failed(table->output); limit--) {
@@ -89,10 +96,13 @@ struct error *gpu_write_launches(const struct query *query, struct gpu_launches 
         put_launch(&query->profile, launch, table);
         VEC_FOREACH (count, &launches->counts)
             table_put_number(table, *count);
+        gpu_metrics_run(&metrics, launches, launch->at.end_ns - launch->at.begin_ns);
+        VEC_FOREACH (column, &metrics.columns)
+            table_put_number(table, column->last.number);
         put_times(launch, table);
         if (launches->any_shared)
             table_put_integer(table, launches->is_shared);
     }
     warn_of_omissions(launches);
-    return NULL;
+    return gpu_metrics_explain(&metrics);
 }

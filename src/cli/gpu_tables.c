@@ -54,7 +54,7 @@ static struct error *write_commands(const struct gpu_view *view, bool only_copie
     TRY(table_add_columns(table, traffic, ARRAY_SIZE(traffic)));
     size_t left = view->limit;
     VEC_FOREACH (row, &view->stats->commands.rows) {
-        if (!left || !row->timed || (only_copies && row->bytes <= 0))
+        if (!left || !row->does_work || (only_copies && row->bytes <= 0))
             continue;
         left--;
         put_timing(view, row, view->stats->commands.total_ns, table);

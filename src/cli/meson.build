@@ -5,6 +5,7 @@ cli_sources += files(
   'export.c',
   'gpu.c',
   'gpu_launch_table.c',
+  'gpu_metrics.c',
   'gpu_tables.c',
   'info.c',
   'inputs.c',

@@ -26,14 +26,23 @@ struct table_slot {
 void table_deinit(struct table *table)
 {
     vec_deinit(&table->slots);
+    arena_deinit(&table->names);
     buffer_deinit(&table->page);
+}
+
+static bool copy_name(struct table *table, const char **name)
+{
+    return !*name || (*name = arena_copy(&table->names, *name, strlen(*name)));
 }
 
 struct error *table_add_columns(struct table *table, const struct table_column *columns,
                                 size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        TRY_ALLOC(vec_push(&table->slots, (struct table_slot){columns[i]}));
+    for (size_t i = 0; i < count; i++) {
+        struct table_slot slot = {columns[i]};
+        TRY_ALLOC(copy_name(table, &slot.column.csv) && copy_name(table, &slot.column.heading) &&
+                  vec_push(&table->slots, slot));
+    }
     return NULL;
 }
 

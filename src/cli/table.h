@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/vec.h"
 #include "codec/output.h"
 
@@ -39,6 +40,7 @@ struct table {
 
     /* Private. */
     VEC(struct table_slot) slots;
+    struct arena names;
     size_t next_column;
     bool has_header, has_cell;
     /* Text that waits for its widths: each cell with a NUL after it. */
@@ -47,7 +49,7 @@ struct table {
 
 void table_deinit(struct table *table);
 
-/* The names must outlive the table. */
+/* The names are copied. */
 MUST_USE struct error *table_add_columns(struct table *table, const struct table_column *columns,
                                          size_t count);
 

@@ -9,5 +9,8 @@ core_sources += files(
   'svg_colours.c',
   'svg_layout.c',
   'trace.c',
+  'trace_gpu.c',
+  'trace_gpu_calls.c',
+  'trace_rows.c',
   'trace_samples.c',
 )

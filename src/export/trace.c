@@ -1,5 +1,6 @@
 #include "export/trace.h"
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "codec/chrome_schema.h"
 
@@ -23,6 +24,17 @@ void trace_begin_event(struct trace *trace, struct trace_row row, const char *ph
     json_put_integer(json, "tid", row.tid);
     json_put_string(json, "cat", category);
     json_put_string(json, "name", name);
+}
+
+void trace_put_time(struct trace *trace, const char *key, int64_t ns)
+{
+    struct output *out = trace->json.output;
+    int64_t fraction = llabs(ns % NS_PER_US);
+    json_begin_value(&trace->json, key);
+    output_string(out, ns < 0 ? "-" : "");
+    output_integer(out, llabs(ns / NS_PER_US));
+    char digits[] = {'.', '0' + fraction / 100, '0' + fraction / 10 % 10, '0' + fraction % 10};
+    output_write(out, digits, fraction ? sizeof(digits) : 0);
 }
 
 void trace_begin_metadata(struct trace *trace, struct trace_row row, const char *name)

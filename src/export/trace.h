@@ -4,6 +4,15 @@
 #include "codec/json_writer.h"
 #include "query/query.h"
 
+struct chrome_options {
+    /* A GPU command is three slices, one for each stage. */
+    bool device_stages;
+    /* A device has rows by the names of its commands, not by queue. */
+    bool kernel_rows;
+    /* Set by those options of PTI that ask for what every trace has. */
+    bool is_implied;
+};
+
 /* Where an event is drawn. */
 struct trace_row {
     uint32_t pid, tid;
@@ -11,8 +20,7 @@ struct trace_row {
 
 struct trace {
     const struct query *query;
-    /* The exporter's. */
-    const void *options;
+    const struct chrome_options *options;
     struct json_writer json;
 
     /* Private. The ids in the trace, by process and thread of the profile, and those taken. */
@@ -33,6 +41,8 @@ MUST_USE struct error *trace_add_row(struct trace *trace, uint32_t pid, const ch
 /* Begins an event's object. `phase` is such as "X". */
 void trace_begin_event(struct trace *trace, struct trace_row row, const char *phase,
                        const char *category, const char *name);
+/* A time or a duration, in microseconds and exact to the nanosecond. */
+void trace_put_time(struct trace *trace, const char *key, int64_t ns);
 /* Begins a metadata event and its `args`. */
 void trace_begin_metadata(struct trace *trace, struct trace_row row, const char *name);
 /* Ends `args`, and the event. */
@@ -40,3 +50,4 @@ void trace_end_event_with_args(struct trace *trace);
 
 /* The parts. */
 MUST_USE struct error *trace_write_samples(struct trace *trace);
+MUST_USE struct error *trace_write_gpu(struct trace *trace);

@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "codec/chrome_schema.h"
 #include "export/trace.h"
 #include "model/frame_kind.h"
@@ -56,11 +57,24 @@ static void chrome_writer_deinit(struct chrome_writer *writer)
         vec_deinit(vecs[i]);
 }
 
+/* A GPU's time passes beside that of the thread that it is charged to, and one row cannot show
+ * both. So such a value is drawn only if it is the chosen one, and then alone. */
+static bool is_drawn(const struct query *query, uint32_t type)
+{
+    return type == query->value || (!starts_with(query_value_name(query, type), "gpu-") &&
+                                    !starts_with(query_value_name(query, query->value), "gpu-"));
+}
+
 static struct error *take(struct sample_sink *sink, const struct sample *sample)
 {
     struct chrome_writer *writer = (struct chrome_writer *)sink;
+    bool has_drawn_value = !sample->value_count;
+    for (uint32_t i = 0; i < sample->value_count && !has_drawn_value; i++)
+        has_drawn_value = is_drawn(writer->query, sample->values[i].type);
+    if (!has_drawn_value)
+        return NULL;
     size_t first = writer->amounts.count;
-    TRY_ALLOC(vec_extend_to(&writer->amounts, first + writer->types.count));
+    TRY_ALLOC(vec_extend_to(&writer->amounts, first + query_value_count(writer->query)));
     for (uint32_t i = 0; i < sample->value_count; i++)
         writer->amounts.items[first + sample->values[i].type] += sample->values[i].amount;
     TRY_ALLOC(vec_push(&writer->entries,
@@ -96,6 +110,7 @@ static void write_slices(struct chrome_writer *writer)
 {
     const struct query *query = writer->query;
     struct json_writer *json = &writer->trace->json;
+    size_t count = query_value_count(query);
     for (size_t i = 0; i < writer->slices.count; i++) {
         const struct slice *slice = &writer->slices.items[i];
         trace_begin_event(writer->trace, writer->row, "X", "sample",
@@ -108,7 +123,7 @@ static void write_slices(struct chrome_writer *writer)
         if (slice->has_self) {
             json_begin_array(json, CHROME_SELF_KEY);
             VEC_FOREACH (type, &writer->types)
-                json_put_number(json, NULL, writer->self.items[i * writer->types.count + *type]);
+                json_put_number(json, NULL, writer->self.items[i * count + *type]);
             json_end_array(json);
         }
         trace_end_event_with_args(writer->trace);
@@ -141,7 +156,7 @@ static struct error *add_sample(struct chrome_writer *writer, const struct entry
         TRY_ALLOC(writer->slices.count < UINT32_MAX && vec_push(open, writer->slices.count) &&
                   vec_push(&writer->slices, slice));
     }
-    size_t leaf = open->items[open->count - 1], count = writer->types.count;
+    size_t leaf = open->items[open->count - 1], count = query_value_count(query);
     TRY_ALLOC(vec_extend_to(&writer->self, writer->slices.count * count));
     writer->slices.items[leaf].has_self = true;
     for (size_t type = 0; type < count; type++)
@@ -212,7 +227,7 @@ struct error *trace_write_samples(struct trace *trace)
     CLEANUP(chrome_writer_deinit) struct chrome_writer writer = {{take}, query, trace};
     TRY_ALLOC(vec_push(&writer.types, query->value));
     for (uint32_t type = 0; type < query_value_count(query); type++)
-        TRY_ALLOC(type == query->value || vec_push(&writer.types, type));
+        TRY_ALLOC(type == query->value || !is_drawn(query, type) || vec_push(&writer.types, type));
     TRY(sample_log_replay(&query->samples, &writer.sink));
     vec_sort(&writer.entries, compare_entries);
 

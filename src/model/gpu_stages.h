@@ -15,6 +15,12 @@ static inline int64_t gpu_stage_length(int64_t length_ns)
     return MIN(MAX(length_ns, 0), INT64_C(1) << 58);
 }
 
+/* A barrier does no work, however long the runtime says that it ran. */
+static inline int64_t gpu_busy_ns(const struct item *item)
+{
+    return item->gpu_command.kind == GPU_BARRIER ? 0 : item->duration_ns;
+}
+
 static inline struct gpu_stages gpu_stages_of(const struct item *item)
 {
     const struct gpu_command *command = &item->gpu_command;

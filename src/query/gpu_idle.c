@@ -76,10 +76,11 @@ static struct error *add_command(struct gpu_idle *idle, const struct item *item)
     if (!idle->is_wanted || command->flags & GPU_NO_TIMES)
         return NULL;
     struct gpu_stages stages = gpu_stages_of(item);
+    int64_t begin_ns = stages.end_ns - gpu_busy_ns(item);
     struct command_row row = {command->device,
-                              stages.begin_ns,
+                              begin_ns,
                               stages.end_ns,
-                              command->flags & GPU_DEPENDS ? stages.begin_ns - stages.queued_ns : 0,
+                              command->flags & GPU_DEPENDS ? begin_ns - stages.queued_ns : 0,
                               {item->thread, item->stack, item->labels}};
     return sorter_add(&idle->commands, &row);
 }

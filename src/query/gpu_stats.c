@@ -25,14 +25,13 @@ static struct error *count_name(struct gpu_name_table *table, uint32_t name,
     return NULL;
 }
 
-static void add_duration(struct gpu_name_table *table, struct gpu_name_stats *row, double ns)
+static void add_duration(struct gpu_name_stats *row, double ns)
 {
     if (!row->timed++)
         row->least_ns = row->most_ns = ns;
     row->least_ns = MIN(row->least_ns, ns);
     row->most_ns = MAX(row->most_ns, ns);
     row->total_ns += ns;
-    table->total_ns += ns;
 }
 
 static struct error *find_device(struct gpu_stats *stats, int64_t number, uint32_t *ret)
@@ -60,7 +59,8 @@ static struct error *add_call(struct gpu_stats *stats, const struct item *item)
 {
     struct gpu_name_stats *row;
     TRY(count_name(&stats->calls, item->gpu_call.name, &row));
-    add_duration(&stats->calls, row, (double)item->duration_ns);
+    add_duration(row, (double)item->duration_ns);
+    stats->calls.total_ns += (double)item->duration_ns;
     row->failed += item->gpu_call.status != 0;
     return NULL;
 }
@@ -78,7 +78,9 @@ static struct error *add_command(struct gpu_stats *stats, const struct item *ite
         return NULL;
     }
     struct gpu_stages at = gpu_stages_of(item);
-    add_duration(&stats->commands, row, (double)item->duration_ns);
+    add_duration(row, (double)item->duration_ns);
+    stats->commands.total_ns += (double)gpu_busy_ns(item);
+    row->does_work |= command->kind != GPU_BARRIER;
     /* Mapping memory that the host shares with the device moves none of it. */
     if (command->kind == GPU_COPY || command->kind == GPU_FILL)
         row->bytes += (double)command->bytes;
@@ -87,7 +89,8 @@ static struct error *add_command(struct gpu_stats *stats, const struct item *ite
         row->queued_ns += (double)(at.submitted_ns - at.queued_ns);
         row->submitted_ns += (double)(at.begin_ns - at.submitted_ns);
     }
-    return sorter_add(&stats->executions, &(struct execution_row){device, at.begin_ns, at.end_ns});
+    struct execution_row execution = {device, at.end_ns - gpu_busy_ns(item), at.end_ns};
+    return sorter_add(&stats->executions, &execution);
 }
 
 static struct error *take_item(struct sample_sink *sink, const struct item *item)

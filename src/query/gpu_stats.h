@@ -15,6 +15,8 @@ struct gpu_name_stats {
     double total_ns, least_ns, most_ns;
     /* Of commands: the time in these stages, and what those that have times have moved. */
     double queued_ns, submitted_ns, bytes;
+    /* Of commands: whether any that has times is no barrier. */
+    bool does_work;
     /* Of calls: how many returned an error. */
     uint64_t failed;
 };
@@ -22,6 +24,7 @@ struct gpu_name_stats {
 struct gpu_name_table {
     /* The longest total first, once finished. */
     VEC(struct gpu_name_stats) rows;
+    /* Without barriers. */
     double total_ns;
 
     /* Private. */

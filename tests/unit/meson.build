@@ -8,6 +8,7 @@ foreach name : [
   'noise',
   'output',
   'rocprof_input',
+  'sorter',
 ]
   executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka])
 endforeach

@@ -127,6 +127,31 @@ static struct error *do_sample(struct script *script)
     return recording_writer_add(script->writer, &sample, script->frames.items, depth);
 }
 
+/* Of the samples from now on. */
+static struct error *do_duration(struct script *script)
+{
+    script->sample.duration_ns = number(script);
+    return NULL;
+}
+
+/* Its kind, time and duration, and then the fields of that kind. */
+static struct error *do_item(struct script *script)
+{
+    struct item item = {.thread = script->sample.thread, .labels = script->sample.labels};
+    item.kind = number(script);
+    item.time_ns = number(script);
+    item.duration_ns = number(script);
+    for (const struct item_field *field = item_fields[item.kind]; field->type; field++) {
+        uint32_t id = 0;
+        if (field->type == FIELD_STRING)
+            TRY(string(script, &id));
+        item_set(&item, field, field->type == FIELD_STRING ? id : number(script));
+    }
+    size_t depth = script->frames.count;
+    script->frames.count = 0;
+    return recording_writer_add_item(script->writer, &item, script->frames.items, depth);
+}
+
 static struct error *do_flush(struct script *script)
 {
     return recording_writer_flush(script->writer, number(script));
@@ -141,9 +166,10 @@ static const struct {
     const char *name;
     struct error *(*run)(struct script *script);
 } verbs[] = {
-    {"frame", do_frame},   {"sample", do_sample}, {"thread", do_thread}, {"labels", do_labels},
-    {"count", do_count},   {"flush", do_flush},   {"start", do_start},   {"type", do_type},
-    {"finish", do_finish}, {"fact", do_fact},     {"warn", do_warn},
+    {"frame", do_frame},       {"sample", do_sample}, {"thread", do_thread}, {"labels", do_labels},
+    {"count", do_count},       {"flush", do_flush},   {"start", do_start},   {"type", do_type},
+    {"finish", do_finish},     {"fact", do_fact},     {"warn", do_warn},     {"item", do_item},
+    {"duration", do_duration},
 };
 
 static struct error *run_script(void)

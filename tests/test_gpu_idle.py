@@ -1,0 +1,154 @@
+"""gpu-idle-time, against gaps that are known to the nanosecond."""
+
+import json
+import random
+from collections import Counter
+
+import pytest
+
+from gpu_recordings import BARRIER, DEPENDS, NO_TIMES, GpuRecording, table
+from harness import folded, info, stackheat
+from recordings import APP, MS, Frame, Thread
+
+IDLE = ("--value", "gpu-idle-time")
+HELPER = Thread(100, "app", 101, "helper")
+
+
+@pytest.fixture(scope="module")
+def story(tmp_path_factory):
+    recording = GpuRecording().device(0, "Test GPU", 1500)
+    recording.spend(0, 14 * MS, "main;prepare").spend(14 * MS, 20 * MS, "main;load", APP, "blocked")
+    recording.spend(30 * MS, 90 * MS, "main;sleep", APP, "blocked")
+    recording.spend(0, 90 * MS, "bystander", HELPER)
+    recording.run("first", 5 * MS, 6 * MS).run("second", 22 * MS, 30 * MS)
+    gated = (33 * MS, 33 * MS, 82 * MS, 83 * MS, 84 * MS)
+    recording.launch("gated", gated, stack="main;gate", flags=DEPENDS)
+    recording.run("lost", 89 * MS, 89 * MS, flags=NO_TIMES)
+    return recording.finish(90 * MS).save(tmp_path_factory.mktemp("idle") / "a.heat")
+
+
+STORY = {
+    "app;main;prepare": 8 * MS,
+    "app;main;load": 6 * MS,
+    "app;[unsampled]": 2 * MS,
+    "app;main;sleep": 3 * MS,
+    "app;main;gate;gated_[g]": 50 * MS,
+}
+
+
+def test_gaps_go_to_the_launcher_or_to_the_dependency(story):
+    assert folded(story, *IDLE) == STORY
+    assert info(story)["values"][-1] == {
+        "name": "gpu-idle-time",
+        "unit": "nanoseconds",
+        "total": 69 * MS,
+    }
+
+
+def test_filters_apply(story):
+    assert folded(story, *IDLE, "--state", "running") == {"app;main;prepare": 8 * MS}
+    assert folded(story, *IDLE, "--from", "13ms", "--to", "15.5ms") == {
+        "app;main;prepare": MS,
+        "app;main;load": 1.5 * MS,
+    }
+    assert folded(story, *IDLE, "--label", "gpu=0") == STORY
+    assert not folded(story, *IDLE, "--thread", "helper")
+
+
+@pytest.mark.parametrize("form", ["pprof", "chrome"])
+def test_exports_keep_it(story, tmp_path, form):
+    stackheat("export", story, "-f", form, "-o", tmp_path / "exported", *IDLE)
+    assert folded(tmp_path / "exported", *IDLE) == STORY
+
+
+def test_top_shows_it(story):
+    top = json.loads(stackheat("top", story, "--json", *IDLE).stdout)
+    assert (top["total"], top["functions"][0]["name"]) == (69 * MS, "gated_[g]")
+
+
+def test_causes_are_ranked(story):
+    columns = ("Name", "TotalDurationNs", "RunningNs", "BlockedNs", "DependencyNs", "Callee")
+    assert [tuple(row[key] for key in columns) for row in table(story, "idle")] == [
+        ("gate", 50 * MS, 0, 0, 50 * MS, "gated_[g]"),
+        ("prepare", 8 * MS, 8 * MS, 0, 0, None),
+        ("load", 6 * MS, 0, 6 * MS, 0, None),
+        ("sleep", 3 * MS, 0, 3 * MS, 0, None),
+        ("[unsampled]", 2 * MS, 0, 0, 0, None),
+    ]
+
+
+def test_the_summary(story):
+    text = stackheat("gpu", story).stdout
+    assert "GPU 0: Test GPU (OpenCL)" in text
+    assert "utilisation 12.7%: busy 10.0 ms, idle 69.0 ms; 4 commands, 1 without times" in text
+    assert "clock error at most 1.50 us" in text
+    assert "72.5% of 69.0 ms: gate, waiting for a dependency" in text
+
+
+def test_a_cause_is_a_function_of_the_programs_own(tmp_path):
+    def own(name):
+        return Frame(name, binary="/home/me/app")
+
+    read = [own("main"), own("load"), Frame("read", binary="/usr/lib/libc.so.6")]
+    finish = [
+        own("main"),
+        Frame("clFinish", binary="/opt/lib/libOpenCL.so.1"),
+        Frame("spin", binary="/opt/lib/libvendor.so"),
+    ]
+    recording = GpuRecording().run("k", 0, 10).run("k", 110, 120)
+    recording.spend(10, 70, read).spend(70, 80, read[:2]).spend(80, 110, finish)
+    rows = table(recording.finish(120).save(tmp_path / "a.heat"), "idle")
+    assert [(r["Name"], r["TotalDurationNs"], r["Callee"], r["CalleeNs"]) for r in rows] == [
+        ("load", 70, "read", 60),
+        ("main", 30, "clFinish", 30),
+    ]
+
+
+def test_a_barrier_is_no_work(tmp_path):
+    recording = GpuRecording().run("k", 0, 10).run("wait", 10, 60, kind=BARRIER, flags=DEPENDS)
+    path = recording.run("k", 60, 70).finish(70).save(tmp_path / "a.heat")
+    assert folded(path, *IDLE) == {"app;main;wait_[g]": 50}
+    assert [(row["Name"], row["Percentage"]) for row in table(path, "kernels")] == [("k", 100)]
+
+
+def test_the_time_between_recordings_is_no_gap(tmp_path):
+    def save(name, at):
+        recording = GpuRecording().run("k", at, at + 1).run("k", at + 5, at + 6)
+        return recording.finish(at + 6).save(tmp_path / name).read_bytes()
+
+    (tmp_path / "joined").write_bytes(save("a.heat", 0) + save("b.heat", MS))
+    for path in (tmp_path, tmp_path / "joined"):
+        assert folded(path, *IDLE) == {"app;[unsampled]": 8}
+        assert [row["Index"] for row in table(path, "launches")] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_against_a_count_of_every_nanosecond(tmp_path, seed):
+    """Several devices and threads, overlapping commands, holes in the wall time, any order."""
+    rng, recording, doing, length = random.Random(seed), GpuRecording(), {}, 3000
+    threads = [Thread(100, "app", 100 + n, f"t{n}") for n in range(3)]
+    for thread in threads:
+        cuts = sorted(rng.sample(range(length), 200))
+        for start, end in rng.sample(list(zip(cuts, cuts[1:], strict=False)), 170):
+            stack = f"{thread.name};f{rng.randrange(9)}"
+            recording.spend(start, end, stack, thread._replace(name=rng.choice("ab")))
+            doing |= {(thread, now): stack for now in range(start, end)}
+    for device in range(3):
+        for begin in rng.sample(range(60, length), 80):
+            queued = begin - rng.randrange(50)
+            times = (queued - 1, queued, queued, begin, begin + rng.randrange(40))
+            more = {"device": device, "flags": rng.choice([0, DEPENDS]), "stack": "launch"}
+            recording.launch(f"k{begin}", times, thread=rng.choice(threads), **more)
+    path = recording.finish(length).save(tmp_path / "a.heat")
+
+    for device in range(3):
+        truth, commands = Counter(), [c for c in recording.commands if c.device == device]
+        for now in range(min(c.begin for c in commands), max(c.begin for c in commands)):
+            if any(c.begin <= now < c.end for c in commands):
+                continue
+            launch = min((c for c in commands if c.begin > now), key=lambda c: c.begin)
+            if launch.flags & DEPENDS and now >= launch.queued:
+                truth[f"app;launch;{launch.name}_[g]"] += 1
+            else:
+                truth["app;" + doing.get((launch.thread, now), "[unsampled]")] += 1
+        assert folded(path, *IDLE, "--label", f"gpu={device}") == truth
