@@ -15,7 +15,9 @@ ROWS = [
     ["cli"],
 ]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}
-INCLUDE = re.compile(r'\s*#\s*include\s*"([^"/]+)/')
+INCLUDE = re.compile(r'\s*#\s*include\s*"(([^"/]+)/[^"]*)')
+# The reader of unwind tables allocates nothing, and is built into the preloaded library too.
+FREESTANDING = {"unwind/cfi.h"}
 
 
 def violations(root: Path) -> list[str]:
@@ -31,8 +33,11 @@ def violations(root: Path) -> list[str]:
             found.append(f"{name}: the folder {folder} has no row in the order")
             continue
         for number, line in enumerate(path.read_text().splitlines(), 1):
-            if (match := INCLUDE.match(line)) and match[1] not in allowed:
-                found.append(f"{name}:{number}: {folder} may not include from {match[1]}")
+            match = INCLUDE.match(line)
+            if not match or (folder == "target" and match[1] in FREESTANDING):
+                continue
+            if match[2] not in allowed:
+                found.append(f"{name}:{number}: {folder} may not include from {match[2]}")
     return found
 
 

@@ -1,4 +1,4 @@
-"""Makes a C file of the preloaded library. Usage: embed_library.py LIBRARY OUTPUT"""
+"""Makes a C file of a library, as the array NAME. Usage: embed_library.py LIBRARY NAME.c"""
 
 import sys
 from pathlib import Path
@@ -6,8 +6,9 @@ from pathlib import Path
 if __name__ == "__main__":
     content = Path(sys.argv[1]).read_bytes()
     octal = "".join(f"\\{byte:o}" for byte in content)
-    Path(sys.argv[2]).write_text(
+    output = Path(sys.argv[2])
+    output.write_text(
         "#include <stddef.h>\n"
-        f'const char preload_library[] = "{octal}";\n'
-        f"const size_t preload_library_size = {len(content)};\n"
+        f'const char {output.stem}[] = "{octal}";\n'
+        f"const size_t {output.stem}_size = {len(content)};\n"
     )

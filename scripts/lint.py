@@ -26,7 +26,13 @@ def clang_tidy(only: list[str]) -> list[Command]:
     database = json.loads((BUILD / "compile_commands.json").read_text())
     built = {(BUILD / entry["file"]).resolve() for entry in database}
     # The analyser's default of 225,000 steps a function would take half of the test run.
-    extra = ["-Wno-unknown-warning-option", "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=15000"]
+    extra = [
+        "-Wno-unknown-warning-option",
+        "-Xclang",
+        "-analyzer-config",
+        "-Xclang",
+        "max-nodes=15000",
+    ]
     tidy = ["clang-tidy", "--quiet", *(f"--extra-arg={argument}" for argument in extra)]
     return [
         [*tidy, path, *(["-p", str(BUILD)] if ROOT / path in built else ["--", "-D_GNU_SOURCE"])]

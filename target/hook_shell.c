@@ -37,9 +37,10 @@ static char *wrap(const char *command)
     if (!wrapped)
         return NULL;
     char *end = stpcpy(wrapped, "LD_PRELOAD=");
+    bool ours_first = library.paths.comes_first;
     if (*preload)
-        end = stpcpy(append_quoted(end, preload) - 1, ":");
-    end = append_quoted(end, library.paths.library);
+        end = stpcpy(append_quoted(end, ours_first ? library.paths.library : preload) - 1, ":");
+    end = append_quoted(end, *preload && ours_first ? preload : library.paths.library);
     end = append_quoted(stpcpy(end, LIBRARY_VARIABLE), library.paths.library);
     end = append_quoted(stpcpy(end, CHANNEL_VARIABLE), library.paths.channel);
     end = append_quoted(stpcpy(end, "exec " SHELL " -c -- "), command);

@@ -32,6 +32,8 @@ static struct channel *map_channel(void)
     struct channel *channel = (struct channel *)address;
     library.lane_count = channel->lane_count;
     library.hooks_only = channel->hooks_only;
+    library.heap_spacing = channel->heap_spacing;
+    library.paths.comes_first = library.heap_spacing;
     library.period_ns = channel->period_ns;
     library.interval_ns = channel->interval_ns;
     if (channel->magic == CHANNEL_MAGIC && library.lane_count && library.lane_count <= MAX_LANES &&

@@ -21,6 +21,7 @@ struct library {
     uint32_t lane_count;
     bool hooks_only;
     int64_t period_ns, interval_ns;
+    uint64_t heap_spacing;
     uint32_t pid, uid, gid;
     /* No more system calls of ours: the process has filtered them, or is in a PID namespace. */
     atomic_bool stopped;

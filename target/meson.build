@@ -1,5 +1,19 @@
 # Loaded into other people's programs, so it is built one way whatever the build's options: never
 # with a sanitizer, and always optimised, since it relies on tail calls.
+preload_settings = {
+  'include_directories': includes,
+  'c_args': [
+    '-U_FORTIFY_SOURCE',
+    '-fcf-protection=none',
+    '-fno-stack-protector',
+    '-ftls-model=initial-exec',
+  ],
+  'dependencies': [dependency('threads'), cc.find_library('dl')],
+  'gnu_symbol_visibility': 'hidden',
+  'override_options': ['b_sanitize=none', 'b_coverage=false', 'b_lto=false', 'optimization=2'],
+}
+preload_link_args = ['-Wl,-z,now', '-Wl,-Bsymbolic', '-Wl,--strip-debug']
+
 preload_library = shared_library(
   'stackheat-preload',
   files(
@@ -22,15 +36,27 @@ preload_library = shared_library(
     'x86_64.S',
   ),
   wire_sources,
-  include_directories: includes,
-  c_args: [
-    '-U_FORTIFY_SOURCE',
-    '-fcf-protection=none',
-    '-fno-stack-protector',
-    '-ftls-model=initial-exec',
-  ],
-  link_args: ['-Wl,-z,now', '-Wl,-Bsymbolic', '-Wl,--strip-debug'],
-  dependencies: [dependency('threads'), cc.find_library('dl')],
-  gnu_symbol_visibility: 'hidden',
-  override_options: ['b_sanitize=none', 'b_coverage=false', 'b_lto=false', 'optimization=2'],
+  link_args: preload_link_args,
+  kwargs: preload_settings,
+)
+
+# The same with stand-ins for the allocator, which is loaded in its place for --alloc.
+heap_library = shared_library(
+  'stackheat-preload-heap',
+  files(
+    'allocator.c',
+    'heap.c',
+    'heap_choice.c',
+    'heap_marks.c',
+    'hook_malloc.c',
+    'hook_new.c',
+    'trace.c',
+    '../src/elf/frame_section.c',
+    '../src/unwind/cfi.c',
+    '../src/unwind/expression.c',
+  ),
+  objects: preload_library.extract_all_objects(recursive: false),
+  # allocator.c makes a page of the symbol table writable for a moment, so no code may share it.
+  link_args: preload_link_args + ['-Wl,-z,initfirst', '-Wl,-z,separate-code'],
+  kwargs: preload_settings,
 )

@@ -149,6 +149,12 @@ void modules_forget(void)
     atomic_flag_clear(&modules.busy);
 }
 
+bool modules_settled(unsigned *ret_unloads)
+{
+    *ret_unloads = modules.unloads_ended;
+    return *ret_unloads == modules.unloads_begun;
+}
+
 EXPORT int dlclose(void *handle)
 {
     modules.unloads_begun++;

@@ -4,6 +4,7 @@
  * the end of the loader's list, without the loader's lock. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 void modules_start(void);
@@ -13,3 +14,6 @@ void modules_report_changes(uint32_t tid);
 
 /* All are reported again with the next sample. */
 void modules_forget(void);
+
+/* Gives the number of calls of dlclose() so far; false while one is under way. */
+bool modules_settled(unsigned *ret_unloads);

@@ -13,7 +13,8 @@ void records_start(void)
     libc_clock_gettime = dlsym(RTLD_NEXT, "__clock_gettime");
 }
 
-static int64_t monotonic_ns(void)
+/* The recorder knows it as OWN_CLOCK_FUNCTION. */
+__attribute__((noinline)) int64_t records_now_ns(void)
 {
     struct timespec now;
     if (!libc_clock_gettime || libc_clock_gettime(CLOCK_MONOTONIC, &now))
@@ -26,13 +27,18 @@ static size_t padded(size_t size)
     return (size + 7) & ~(size_t)7;
 }
 
+static uint32_t after(uint32_t lane)
+{
+    return lane + 1 < library.lane_count ? lane + 1 : 0;
+}
+
 bool record_reserve(enum record_kind kind, uint32_t pid, uint32_t tid, size_t size,
                     struct reservation *ret)
 {
     struct channel *channel = library.channel;
     writers++;
-    for (uint32_t tried = 0; tried < library.lane_count && !library.stopped; tried++) {
-        uint32_t lane = (tid + tried) % library.lane_count;
+    uint32_t lane = tid % library.lane_count;
+    for (uint32_t left = library.lane_count; left && !library.stopped; left--, lane = after(lane)) {
         uint64_t state = atomic_load_explicit(&channel->lanes[lane].state, memory_order_relaxed);
         uint32_t offset = lane_committed(state);
         if (lane_owner(state) || offset + padded(size) > LANE_BYTES ||
@@ -41,7 +47,7 @@ bool record_reserve(enum record_kind kind, uint32_t pid, uint32_t tid, size_t si
             continue;
         *ret = (struct reservation){(void *)(lane_data(channel, lane) + offset), lane, offset};
         /* The time is read under the lock, so that a lane is in order. */
-        *ret->header = (struct record_header){0, kind, pid, tid, monotonic_ns()};
+        *ret->header = (struct record_header){0, kind, pid, tid, records_now_ns()};
         return true;
     }
     writers--;
@@ -54,6 +60,19 @@ void record_commit(const struct reservation *reservation, size_t size)
     atomic_store_explicit(&library.channel->lanes[reservation->lane].state,
                           lane_state(0, reservation->offset + padded(size)), memory_order_release);
     writers--;
+}
+
+uint32_t records_full_lanes(uint32_t tid)
+{
+    uint32_t full = 0;
+    for (uint32_t lane = tid % library.lane_count; full < library.lane_count;
+         full++, lane = after(lane)) {
+        uint64_t state =
+            atomic_load_explicit(&library.channel->lanes[lane].state, memory_order_relaxed);
+        if (lane_committed(state) < LANE_BYTES - LANE_BYTES / 8)
+            break;
+    }
+    return full;
 }
 
 void records_forget_writers(void)

@@ -8,6 +8,9 @@
 /* Not in a signal handler. */
 void records_start(void);
 
+/* On the recording's clock. */
+int64_t records_now_ns(void);
+
 struct reservation {
     struct record_header *header;
     uint32_t lane, offset;
@@ -20,6 +23,9 @@ bool record_reserve(enum record_kind kind, uint32_t pid, uint32_t tid, size_t si
 
 /* `size` is at most what was reserved; 0 withdraws the record. */
 void record_commit(const struct reservation *reservation, size_t size);
+
+/* How many lanes in a row, from the thread's first choice on, are nearly full. */
+uint32_t records_full_lanes(uint32_t tid);
 
 /* Gives their address space back, once the library has stopped. */
 void records_unmap_lanes(void);

@@ -1,5 +1,9 @@
 #include "base/text.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+
 size_t utf8_decode(const char *text, size_t size, uint32_t *ret_code_point)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -41,4 +45,23 @@ void buffer_append_printable(struct buffer *buffer, const char *text, size_t siz
         clean_from = at;
     }
     buffer_append(buffer, text + clean_from, size - clean_from);
+}
+
+bool parse_size(const char *text, uint64_t *ret_bytes)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || (size_t)(end - text) > strspn(text, "0123456789."))
+        return false;
+    end += *end == ' ';
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        number *= (double)(UINT64_C(1024) << 10 * (unit - units));
+        end += strncasecmp(end + 1, "iB", 2) ? 1 : 2;
+    }
+    if ((*end && strcasecmp(end, "B") != 0) || number >= 0x1p63)
+        return false;
+    *ret_bytes = (uint64_t)number;
+    return unit || (double)*ret_bytes == number;
 }

@@ -23,3 +23,6 @@ static inline bool starts_with(const char *text, const char *prefix)
 {
     return !strncmp(text, prefix, strlen(prefix));
 }
+
+/* Reads "4096", "512K", "1.5MiB" or "1 GB". Each unit is 1024 of the one before. */
+bool parse_size(const char *text, uint64_t *ret_bytes);

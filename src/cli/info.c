@@ -3,8 +3,10 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/heap_summary.h"
 #include "cli/inputs.h"
 #include "import/input.h"
+#include "model/heap.h"
 #include "query/amount.h"
 #include "query/moment.h"
 #include "query/quality.h"
@@ -90,7 +92,8 @@ static void write_json_threads(const struct query *query, const thread_list *thr
     json_end_array(json);
 }
 
-static void write_json(const struct query *query, const thread_list *threads, struct output *out)
+static void write_json(const struct query *query, const thread_list *threads, bool from_start,
+                       struct output *out)
 {
     const struct run_info *run = &query->profile.run;
     const char *format = run_info_fact(run, FACT_FORMAT);
@@ -116,6 +119,7 @@ static void write_json(const struct query *query, const thread_list *threads, st
     VEC_FOREACH (fact, &run->facts)
         json_put_string(&json, fact->key, fact->value);
     json_end_object(&json);
+    write_json_peaks(run, from_start, &json);
     write_json_threads(query, threads, &json);
     json_end_object(&json);
     output_byte(out, '\n');
@@ -158,11 +162,13 @@ static void write_text_threads(const struct query *query, const thread_list *thr
 }
 
 static struct error *write_text(const struct query *query, const thread_list *threads,
-                                struct output *out)
+                                bool from_start, struct output *out)
 {
     const struct run_info *run = &query->profile.run;
-    VEC_FOREACH (fact, &run->facts)
-        write_pair(fact->key, fact->value, out);
+    VEC_FOREACH (fact, &run->facts) {
+        if (!starts_with(fact->key, FACT_PEAK_PREFIX))
+            write_pair(fact->key, fact->value, out);
+    }
     struct iso_time start = start_time(run);
     if (*start.text)
         write_pair("start", start.text, out);
@@ -184,6 +190,10 @@ static struct error *write_text(const struct query *query, const thread_list *th
                       amount_readable(aggregate_total(&query->aggregate, type), unit).text);
         write_pair(type ? "" : "values", buffer_string(&text), out);
     }
+    text.size = 0;
+    describe_peaks(run, from_start, &text);
+    if (text.size)
+        write_pair("peaks", buffer_string(&text), out);
     write_text_threads(query, threads, out);
     return buffer_check(&text);
 }
@@ -199,10 +209,11 @@ static struct error *run(void *parsed, const string_list *operands, int *ret_sta
 
     CLEANUP(output_deinit) struct output out = {0};
     TRY(output_open(&out, NULL));
+    bool from_start = !settings->reading.filters.from;
     if (settings->json)
-        write_json(&query, &threads, &out);
+        write_json(&query, &threads, from_start, &out);
     else
-        TRY(write_text(&query, &threads, &out));
+        TRY(write_text(&query, &threads, from_start, &out));
     return output_finish(&out);
 }
 

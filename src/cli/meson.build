@@ -7,6 +7,7 @@ cli_sources += files(
   'gpu_launch_table.c',
   'gpu_metrics.c',
   'gpu_tables.c',
+  'heap_summary.c',
   'info.c',
   'inputs.c',
   'main.c',

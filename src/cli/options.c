@@ -13,6 +13,8 @@ enum {
     HELP_WIDTH = 100,
 };
 
+const char OPTION_BARE[] = "";
+
 struct match {
     const struct option_spec *spec;
     void *field;
@@ -41,6 +43,7 @@ static struct error *store(struct match match, const char *text)
     case OPTION_FLAG:
         return error_usage("--%s takes no argument", name);
     case OPTION_STRING:
+    case OPTION_OPTIONAL:
         *(const char **)match.field = text;
         break;
     case OPTION_LIST:
@@ -85,6 +88,8 @@ static struct error *parse_option(const struct option_group *groups, void *setti
         *(bool *)match.field = true;
         return NULL;
     }
+    if (match.spec->kind == OPTION_OPTIONAL)
+        return store(match, OPTION_BARE);
     if (!**next)
         return error_usage("%s needs an argument: %s", word, match.spec->argument);
     return store(match, *(*next)++);
@@ -144,7 +149,7 @@ static void print_option(const struct option_spec *spec)
     int column = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
     column += printf("--%s", spec->name);
     if (spec->argument)
-        column += printf(" %s", spec->argument);
+        column += printf(spec->kind == OPTION_OPTIONAL ? "[=%s]" : " %s", spec->argument);
     if (column >= HELP_COLUMN - 1) {
         putchar('\n');
         column = 0;

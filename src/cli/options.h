@@ -19,7 +19,11 @@ enum option_kind {
     OPTION_COUNT,    /* uint64_t, above 0 */
     OPTION_NUMBER,   /* double, finite */
     OPTION_DURATION, /* int64_t nanoseconds, above 0 */
+    /* const char *. The argument is optional, so it must follow a '='; without it, OPTION_BARE. */
+    OPTION_OPTIONAL,
 };
+
+extern const char OPTION_BARE[];
 
 struct option_spec {
     /* Without the dashes. NULL ends the table. */

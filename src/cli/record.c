@@ -19,6 +19,7 @@ enum {
 struct settings {
     struct recorder_options recorder;
     string_list pids, events;
+    const char *alloc;
     bool no_report;
 };
 
@@ -36,6 +37,10 @@ static const struct option_spec option_specs[] = {
     {"frequency", 'F', OPTION_COUNT, FIELD(recorder.frequency), "HZ",
      "Samples for each second of CPU time (default 999). The timer engine is held to the kernel's "
      "tick."},
+    {"alloc", 0, OPTION_OPTIONAL, FIELD(alloc), "BYTES",
+     "Also sample allocations, on average one in this many bytes (default 512K; 1 counts them "
+     "all), "
+     "and follow their frees for the live heap, its peak and leaks."},
     {"engine", 0, OPTION_STRING, FIELD(recorder.engine), "NAME",
      "auto (the default), timer or perf. 'stackheat doctor' tells which can run here."},
     {"no-preload", 0, OPTION_FLAG, FIELD(recorder.no_preload), NULL,
@@ -64,6 +69,16 @@ static struct error *parse_pids(const string_list *lists, id_list *ret)
         }
     }
     return NULL;
+}
+
+static struct error *parse_alloc(const char *text, uint64_t *ret)
+{
+    *ret = text ? DEFAULT_ALLOC_SPACING : 0;
+    if (!text || text == OPTION_BARE ||
+        (parse_size(text, ret) && *ret && *ret <= MAX_ALLOC_SPACING))
+        return NULL;
+    return error_usage(
+        "--alloc takes a number of bytes from 1 to 1G, such as 4096 or 64K, not '%s'", text);
 }
 
 static struct error *check_options(const struct recorder_options *options)
@@ -190,6 +205,9 @@ static struct error *record_to_the_end(const struct settings *settings, struct r
     AUTO(recorder_destroy) struct recorder *recorder = NULL;
     TRY(recorder_create(options, &run->state, &recorder));
     TRY(signals_init(&run->signals, options->command));
+    /* The summary says so too, but that may be hours away. */
+    if (options->alloc_spacing && !options->command && isatty(STDERR_FILENO))
+        terminal_message("%s", NO_ALLOCATIONS_ON_ATTACH);
     TRY(record(run, recorder));
     recorder_destroy(STEAL(recorder));
     /* The summary could not reuse what the other thread has freed. */
@@ -211,6 +229,7 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
     options->pids = pids;
     options->command = operands->count ? (char *const *)operands->items : NULL;
     options->path = options->path ? options->path : "profile.heat";
+    TRY(parse_alloc(settings->alloc, &options->alloc_spacing));
     TRY(check_options(options));
     occupy_standard_descriptors();
 
@@ -254,6 +273,7 @@ const struct command record_command = {
                    "command cannot be run, and 127 if it is not found.\n",
     .examples = "  stackheat record -- xz -6 -k big.file\n"
                 "  stackheat record -o build.heat -- make -j8\n"
+                "  stackheat record --alloc -- ./app\n"
                 "  stackheat record -p 1234 --duration 10s\n"
                 "  stackheat record -e page-faults -- ./app\n",
     .groups = (const struct option_group[]){{"Options", option_specs}, {0}},

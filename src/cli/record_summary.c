@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/gpu_tables.h"
+#include "cli/heap_summary.h"
 #include "cli/inputs.h"
 #include "cli/summary.h"
 #include "cli/terminal.h"
@@ -13,6 +14,7 @@
 enum {
     HOTTEST_ROWS = 10,
     KERNEL_ROWS = 5,
+    ALLOCATOR_ROWS = 5,
 };
 
 static char *report_path(const char *recording)
@@ -71,6 +73,7 @@ struct error *summarise_recording(const char *path, bool with_report)
             "no samples were taken: the program used too little CPU time, or could not be sampled");
     }
     TRY(print_gpu(&query, &gpu));
+    TRY(print_allocations(&query, ALLOCATOR_ROWS, stderr));
     VEC_FOREACH (warning, &run->warnings)
         terminal_message("%s", *warning);
     if (!with_report) {

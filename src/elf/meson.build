@@ -1,4 +1,5 @@
 core_sources += files(
+  'frame_section.c',
   'frame_table.c',
   'go_table.c',
   'image.c',

@@ -1,1 +1,7 @@
-core_sources += files('frame_kind.c', 'item.c', 'profile.c', 'run_info.c')
+core_sources += files(
+  'frame_kind.c',
+  'heap.c',
+  'item.c',
+  'profile.c',
+  'run_info.c',
+)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "model/heap.h"
 
 /* Takes a decimal fraction of a second, if there is one. */
 static int64_t take_fraction(const char **text)
@@ -54,6 +55,9 @@ static bool parse_iso(const char *text, int64_t *ret_ns)
 
 bool moment_parse(const char *text, struct moment *ret)
 {
+    *ret = (struct moment){AT_HEAP_PEAK};
+    if (!strcmp(text, "peak"))
+        return true;
     ret->origin = *text == '-' ? BEFORE_END : SINCE_START;
     if (parse_duration(text + (*text == '-' || *text == '+'), &ret->ns))
         return true;
@@ -68,6 +72,9 @@ static int64_t saturate(__int128 ns)
 
 int64_t moment_resolve(struct moment moment, const struct run_info *run)
 {
+    struct heap_peak peak;
+    if (moment.origin == AT_HEAP_PEAK && run_info_heap_peak(run, &peak))
+        return peak.time_ns + 1;
     if (moment.origin == SINCE_START)
         return saturate((__int128)run->start_ns + moment.ns);
     if (moment.origin == BEFORE_END)

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "model/heap.h"
 #include "query/amount.h"
 
 struct gate {
@@ -18,8 +19,8 @@ static struct error *parse_end(const char *option, const char *text, struct mome
 {
     if (!text || moment_parse(text, ret))
         return NULL;
-    return error_usage("--%s takes an offset from the start (2.5s), one from the end (-1h) or an "
-                       "ISO time (2024-05-01T12:30:00Z), not '%s'",
+    return error_usage("--%s takes an offset from the start (2.5s), one from the end (-1h), an "
+                       "ISO time (2024-05-01T12:30:00Z) or peak, not '%s'",
                        option, text);
 }
 
@@ -117,6 +118,10 @@ struct error *time_range_finish(struct time_range *range, struct run_info *run,
         !run->has_wall_clock)
         return error_new("the input does not say at what time of day it was taken: give --from "
                          "and --to as offsets, such as 2.5s or -10s");
+    if ((range->from.origin == AT_HEAP_PEAK || range->to.origin == AT_HEAP_PEAK) &&
+        !run_info_heap_peak(run, &(struct heap_peak){0}))
+        return error_new("the input has no peak of the live heap: that takes "
+                         "'record --alloc', and a sampled allocation");
     CLEANUP(gate_deinit)
     struct gate gate = {
         .sink = {take, take_item, next->item_kinds},

@@ -1,6 +1,7 @@
 #include "record/collector.h"
 
 #include "base/clock.h"
+#include "record/allocations.h"
 
 struct error *collector_place(struct collector *collector, const struct tracked_process *process,
                               const struct event *event, uint32_t *ret_thread, uint32_t *ret_labels)
@@ -64,6 +65,8 @@ static struct error *take(struct event_sink *sink, const struct event *event)
     struct collector *collector = (struct collector *)sink;
     struct tracked_process *process;
     TRY(tracker_apply(&collector->tracker, event, &process));
+    if (collector->allocations)
+        TRY(allocations_take(collector->allocations, process, event));
     if (event->kind == EVENT_SAMPLE)
         return take_sample(collector, process, event);
     if (event->kind == EVENT_EXEC || event->kind == EVENT_OBSTACLE)
@@ -79,6 +82,7 @@ struct error *collector_init(struct collector *collector)
 
 void collector_deinit(struct collector *collector)
 {
+    allocations_destroy(collector->allocations);
     tracker_deinit(&collector->tracker);
     vec_deinit(&collector->obstructed);
     vec_deinit(&collector->pending);

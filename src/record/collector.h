@@ -18,6 +18,8 @@ struct collector {
     /* The one whose event is being taken, if any. */
     struct engine *engine;
     pending_records pending;
+    /* NULL without --alloc. */
+    struct allocations *allocations;
     /* Processes that the timer cannot sample, not yet dealt with. */
     VEC(struct event) obstructed;
 

@@ -91,8 +91,8 @@ static uint64_t hash_on(uint64_t seed, const void *bytes, size_t size)
 
 struct error *scribe_stack(struct scribe *scribe, const struct raw_stack *stack, uint32_t *ret)
 {
-    uint64_t hash =
-        hash_on(stack->truncated, stack->user, stack->user_depth * sizeof(*stack->user));
+    uint64_t hash = hash_on(stack->truncated | stack->allocates << 1, stack->user,
+                            stack->user_depth * sizeof(*stack->user));
     hash = hash_on(hash, stack->kernel, stack->kernel_depth * sizeof(*stack->kernel));
     bool is_new;
     TRY(find_stack(scribe, hash, ret, &is_new));

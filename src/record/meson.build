@@ -1,14 +1,18 @@
 core_sources += files(
   'advice.c',
+  'allocations.c',
   'checkup.c',
   'choice.c',
   'collector.c',
   'description.c',
   'dictation.c',
+  'heap_journal.c',
   'launch.c',
   'ledger.c',
+  'process_heap.c',
   'recorder.c',
   'recording_file.c',
+  'resident.c',
   'scribe.c',
   'transcript.c',
 )

@@ -7,10 +7,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "record/advice.h"
+#include "record/allocations.h"
 #include "record/choice.h"
 #include "record/description.h"
 #include "record/launch.h"
 #include "record/recording_file.h"
+#include "source/timer_files.h"
 
 #define LOOK_INTERVAL_NS (250 * NS_PER_MS)
 /* Descendants that outlive the command are followed until they use less than this for that long. */
@@ -63,12 +65,22 @@ static struct error *find_targets(struct recorder *recorder)
     return NULL;
 }
 
+static struct error *create_needed_hooks(struct recorder *recorder)
+{
+    struct error *error = hooks_engine.create(&recorder->settings, &recorder->hooks);
+    return error ? error_wrap(error, "cannot load a library into the command") : NULL;
+}
+
 static struct error *fork_command(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
     /* Loading the library would add to the counts of an event. */
-    if (recorder->engine->kind != &timer_engine && !options->event && !options->no_preload)
+    if (recorder->engine->kind != &timer_engine && options->alloc_spacing)
+        TRY(create_needed_hooks(recorder));
+    else if (recorder->engine->kind != &timer_engine && !options->event && !options->no_preload)
         error_free(hooks_engine.create(&recorder->settings, &recorder->hooks));
+    if (recorder->hooks)
+        recorder->collector.tracker.library_path = hooks_files(recorder->hooks)->paths.library;
     struct engine *engine = recorder->hooks ? recorder->hooks : recorder->engine;
     AUTO_FREE char **environment = NULL;
     if (engine->kind->environment &&
@@ -98,6 +110,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
         .frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY,
         .event = options->event ? &recorder->event : NULL,
         .period = options->period,
+        .heap_spacing = options->alloc_spacing,
         .wakeups = epoll_create1(EPOLL_CLOEXEC),
         .sink = &recorder->collector.sink,
     };
@@ -111,6 +124,9 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
                            (int)(NS_PER_SECOND / MAX_FREQUENCY));
     if (options->no_preload && options->engine && !strcmp(options->engine, timer_engine.name))
         return error_usage("--no-preload rules out the timer engine, which is a preloaded library");
+    if (options->no_preload && options->alloc_spacing)
+        return error_usage(
+            "--no-preload rules out --alloc, which hooks the allocator from a preloaded library");
     TRY(find_targets(recorder));
     TRY(collector_init(&recorder->collector));
     TRY(engine_choose(engine_name(options), options->command ? recorder->program : NULL,
@@ -159,6 +175,19 @@ static struct error *begin_file(struct recorder *recorder)
     return ledger_start(ledger, settings->event);
 }
 
+static struct error *begin_allocations(struct recorder *recorder)
+{
+    struct collector *collector = &recorder->collector;
+    struct engine *hooks =
+        recorder->engine->kind == &timer_engine ? recorder->engine : recorder->hooks;
+    TRY(allocations_create(collector, hooks, recorder->options->alloc_spacing,
+                           &collector->allocations));
+    if (!recorder->options->command)
+        return scribe_warn(recorder->scribe, "%s", NO_ALLOCATIONS_ON_ATTACH);
+    return allocations_note_obstacle(collector->allocations, path_base(recorder->program),
+                                     program_obstacle(recorder->program));
+}
+
 static struct error *run_command(struct recorder *recorder)
 {
     uint32_t pid = recorder->launch.pid;
@@ -198,6 +227,8 @@ struct error *recorder_start(struct recorder *recorder)
     if (!getrlimit(RLIMIT_NOFILE, &limit))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     TRY(begin_file(recorder));
+    if (recorder->options->alloc_spacing)
+        TRY(begin_allocations(recorder));
     TRY(recorder->options->command ? run_command(recorder) : attach(recorder));
     tracker_set_root(&recorder->collector.tracker, recorder->roots.items[0]);
     return recording_file_publish(&recorder->file);
@@ -239,6 +270,8 @@ static struct error *drain(struct recorder *recorder)
             copy_name(tally->first_name, event->name);
     }
     collector->obstructed.count = 0;
+    if (collector->allocations)
+        TRY(allocations_step(collector->allocations, recorder->drained_ns));
     recorder->state->samples = collector->samples;
     recorder->state->elapsed_ns = recorder->drained_ns - recorder->start_ns;
     return NULL;
@@ -330,6 +363,8 @@ struct error *recorder_stop(struct recorder *recorder)
         TRY(ledger_add_unsampled(ledger, collector->tracker.root, recorder->drained_ns,
                                  totals.counted - ledger->sampled - ledger->unsampled));
 
+    if (collector->allocations)
+        TRY(allocations_finish(collector->allocations, recorder->drained_ns));
     TRY(advice_give(collector, recorder->engine, &recorder->settings, recorder->lost_samples));
     char status[16];
     snprintf(status, sizeof(status), "%d", recorder->state->exit_status);

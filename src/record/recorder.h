@@ -8,9 +8,15 @@
 
 enum {
     DEFAULT_FREQUENCY = 999,
+    DEFAULT_ALLOC_SPACING = 512 << 10,
+    MAX_ALLOC_SPACING = 1 << 30,
     /* The kernel's own limit for a software clock. */
     MAX_FREQUENCY = 100000,
 };
+
+#define NO_ALLOCATIONS_ON_ATTACH                                                                   \
+    "no allocations, only the resident size: an allocator cannot be hooked in a process that is "  \
+    "already running. Start the program under 'record --alloc' to get them"
 
 struct recorder_options {
     const char *path;
@@ -21,6 +27,8 @@ struct recorder_options {
     /* Each 0 if not given. */
     uint64_t frequency, period;
     int64_t duration_ns;
+    /* The mean bytes between samples of allocations. */
+    uint64_t alloc_spacing;
     /* Nothing is loaded into the command. */
     bool no_preload;
     /* A command with a NULL after its arguments, or else processes to attach to. */

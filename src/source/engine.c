@@ -11,7 +11,7 @@ struct error *engines_drain(struct engine *const *engines, size_t count, int64_t
         while (first < pending->count)
             pending->items[first++].engine = i;
     }
-    pending_sort(pending);
+    TRY_ALLOC(pending_sort(pending));
     VEC_FOREACH (record, pending) {
         *current = engines[record->engine];
         TRY((*current)->kind->deliver(*current, record));

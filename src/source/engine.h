@@ -12,6 +12,8 @@ struct engine_settings {
     /* NULL for CPU time. With a `period`, that replaces the frequency. */
     const struct perf_event_choice *event;
     uint64_t period;
+    /* The mean bytes between samples of allocations; 0 leaves the allocator alone. */
+    uint64_t heap_spacing;
     struct perf_access perf;
     /* `perf` will be attached to the processes that the timer cannot sample. */
     bool perf_adopts;

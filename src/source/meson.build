@@ -1,6 +1,8 @@
 core_sources += files(
   'capture.c',
   'engine.c',
+  'heap_record.c',
+  'order.c',
   'pacer.c',
   'perf.c',
   'perf_ring.c',
@@ -8,8 +10,10 @@ core_sources += files(
   'timer_files.c',
   'timer_record.c',
 )
-core_sources += custom_target(
-  input: preload_library,
-  output: 'preload_library.c',
-  command: [find_program('python3'), files('../../scripts/embed_library.py'), '@INPUT@', '@OUTPUT@'],
-)
+foreach name, library : {'preload_library': preload_library, 'heap_library': heap_library}
+  core_sources += custom_target(
+    input: library,
+    output: name + '.c',
+    command: [find_program('python3'), files('../../scripts/embed_library.py'), '@INPUT@', '@OUTPUT@'],
+  )
+endforeach

@@ -9,12 +9,12 @@
 #include "base/macros.h"
 #include "base/vec.h"
 
+#define MAX_RING ((1U << 24) - 1)
+
 struct pending_record {
     int64_t time_ns;
-    /* Keeps a ring's own order among equal times. */
-    uint32_t sequence;
     uint32_t size;
-    uint32_t ring, engine;
+    uint32_t ring : 24, engine : 8;
     const void *bytes;
 };
 
@@ -30,18 +30,9 @@ static inline bool record_is_due(int64_t time_ns, int64_t until_ns)
 static inline bool pending_add(pending_records *pending, int64_t time_ns, uint32_t ring,
                                const void *bytes, uint32_t size)
 {
-    return vec_push(pending,
-                    (struct pending_record){time_ns, pending->count, size, ring, 0, bytes});
+    return vec_push(pending, (struct pending_record){time_ns, size, ring, 0, bytes});
 }
 
-static inline int compare_pending(const void *left, const void *right)
-{
-    const struct pending_record *a = left, *b = right;
-    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns)
-                                    : COMPARE(a->sequence, b->sequence);
-}
-
-static inline void pending_sort(pending_records *pending)
-{
-    vec_sort(pending, compare_pending);
-}
+/* Each ring's records are in order already, so it merges; among equal times they keep their order.
+ * False when memory runs out. */
+bool pending_sort(pending_records *pending);

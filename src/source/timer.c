@@ -7,7 +7,7 @@
 #include "source/timer_record.h"
 
 /* In place of the index of one of the pacer's rings. */
-#define FROM_LANE UINT32_MAX
+#define FROM_LANE MAX_RING
 
 enum {
     FIRST_UNKNOWN_STACK_BYTES = 64 << 10,
@@ -51,7 +51,7 @@ static struct error *timer_create_engine(const struct engine_settings *settings,
     pacer_init(&timer->pacer, !settings->perf.refusal, engine->interval_ns);
     timer->pacer.next = settings->sink;
 
-    TRY(timer_files_create(&timer->files));
+    TRY(timer_files_create(settings->heap_spacing, &timer->files));
     struct channel *channel = timer->files.channel;
     channel->perf_adopts = settings->perf_adopts;
     channel->period_ns = period_ns;
@@ -68,6 +68,11 @@ static struct error *hooks_create(const struct engine_settings *settings, struct
     ((struct timer *)*ret)->files.channel->hooks_only = true;
     ((struct timer *)*ret)->files.channel->perf_adopts = true;
     return NULL;
+}
+
+struct timer_files *hooks_files(struct engine *engine)
+{
+    return &((struct timer *)engine)->files;
 }
 
 static struct error *timer_environment(struct engine *engine, char ***ret)

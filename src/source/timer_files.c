@@ -13,12 +13,14 @@
 
 enum {
     MIN_LANES = 8,
+    /* Below this spacing, allocations get all the lanes that there can be. */
+    DENSE_HEAP_SPACING = 16 << 10,
     KEEPER_LINGER_SECONDS = 1,
 };
 
 /* The library is part of the program, which thus works wherever it is copied to. */
-extern const char preload_library[];
-extern const size_t preload_library_size;
+extern const char preload_library[], heap_library[];
+extern const size_t preload_library_size, heap_library_size;
 
 /* `ulimit -f` counts for memory files too, and would end us with SIGXFSZ. */
 static int set_size(int fd, size_t size)
@@ -66,13 +68,13 @@ static struct error *check_loadable(const struct timer_files *files)
 
 /* The library stops passing itself on when it sees that we are gone, but a program that is just
  * starting then must still find it. So it is served by a process that outlives us for a moment. */
-static struct error *publish_library(struct timer_files *files)
+static struct error *publish_library(struct timer_files *files, const char *library, size_t size)
 {
-    void *bytes = create_memory_file(LIBRARY_FILE_NAME, preload_library_size, &files->library_fd);
+    void *bytes = create_memory_file(LIBRARY_FILE_NAME, size, &files->library_fd);
     if (!bytes)
         return explain_failure(errno);
-    memcpy(bytes, preload_library, preload_library_size);
-    munmap(bytes, preload_library_size);
+    memcpy(bytes, library, size);
+    munmap(bytes, size);
     fcntl(files->library_fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SEAL);
     files->keeper = bystander_start("library-keeper", files->library_fd, KEEPER_LINGER_SECONDS);
     snprintf(files->paths.library, PRELOAD_PATH_BYTES, "/proc/%d/fd/%d",
@@ -80,12 +82,16 @@ static struct error *publish_library(struct timer_files *files)
     return check_loadable(files);
 }
 
-struct error *timer_files_create(struct timer_files *ret)
+struct error *timer_files_create(uint64_t heap_spacing, struct timer_files *ret)
 {
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
     *ret = (struct timer_files){
         .lane_count = MIN(MAX(2 * cpus, MIN_LANES), MAX_LANES), .library_fd = -1, .channel_fd = -1};
-    TRY(publish_library(ret));
+    if (heap_spacing && heap_spacing < DENSE_HEAP_SPACING)
+        ret->lane_count = MAX_LANES;
+    ret->paths.comes_first = heap_spacing;
+    TRY(heap_spacing ? publish_library(ret, heap_library, heap_library_size)
+                     : publish_library(ret, preload_library, preload_library_size));
     ret->channel =
         create_memory_file("stackheat-channel", channel_size(ret->lane_count), &ret->channel_fd);
     if (!ret->channel)
@@ -95,12 +101,19 @@ struct error *timer_files_create(struct timer_files *ret)
     struct stat status = {0};
     ret->channel->magic = CHANNEL_MAGIC;
     ret->channel->lane_count = ret->lane_count;
+    ret->channel->heap_spacing = heap_spacing;
     fstat(ret->channel_fd, &status);
     ret->channel->own_inode = status.st_ino;
     fstat(ret->library_fd, &status);
     ret->channel->library_inode = status.st_ino;
     ret->channel->pid_namespace = stat(PID_NAMESPACE_PATH, &status) ? 0 : status.st_ino;
     return NULL;
+}
+
+int64_t timer_files_touched_bytes(const struct timer_files *files)
+{
+    struct stat status;
+    return fstat(files->channel_fd, &status) ? 0 : status.st_blocks * S_BLKSIZE;
 }
 
 void timer_files_deinit(struct timer_files *files)

@@ -18,6 +18,14 @@ struct timer_files {
     pid_t keeper;
 };
 
-/* Fills in what the channel says of itself. Release `ret` also after a failure. */
-MUST_USE struct error *timer_files_create(struct timer_files *ret);
+/* Fills in what the channel says of itself. With a `heap_spacing`, the library is the one that
+ * hooks the allocator. Release `ret` also after a failure. */
+MUST_USE struct error *timer_files_create(uint64_t heap_spacing, struct timer_files *ret);
 void timer_files_deinit(struct timer_files *files);
+
+/* How much of the channel takes up memory. */
+int64_t timer_files_touched_bytes(const struct timer_files *files);
+
+/* Of a `timer` or `hooks` engine. */
+struct engine;
+struct timer_files *hooks_files(struct engine *engine);

@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "source/capture.h"
+#include "source/heap_record.h"
 
 /* No process has used more; a larger figure would overflow the sums. */
 #define MAX_CPU_NS (INT64_C(1) << 56)
@@ -107,6 +108,8 @@ struct error *timer_record_deliver(const void *bytes, size_t size, int64_t time_
         return NULL;
     if (header.kind == RECORD_SAMPLE)
         return deliver_sample(record, &event, interval_ns, sink);
+    if (header.kind >= RECORD_ALLOCATION && header.kind <= RECORD_HEAP_STAGE)
+        return heap_record_deliver(header.kind, record, &event, sink);
     if (header.kind == RECORD_MODULE)
         return deliver_module(record, &event, sink);
     if (header.kind < ARRAY_SIZE(process_events) && process_events[header.kind])

@@ -8,6 +8,7 @@
 #include "symbol/demangle.h"
 #include "symbol/kernel_symbols.h"
 #include "symbol/module_names.h"
+#include "wire/channel.h"
 
 #define KERNEL_BINARY "[kernel]"
 
@@ -293,6 +294,33 @@ static struct error *push_kernel_frame(struct namer *namer, const uint64_t *chai
     return push_address(namer, NULL, chain[index] - !is_exact, unnamed);
 }
 
+static struct error *is_own_clock(const struct code_address *code, bool *ret)
+{
+    const struct symbol_table *symbols;
+    const struct symbol *symbol;
+    TRY(module_symbols(code->module, &symbols));
+    TRY(module_function_symbol(code->module, symbols, code->address, &symbol));
+    *ret = symbol && symbol_name(symbol).size == strlen(OWN_CLOCK_FUNCTION) &&
+           starts_with(symbol->name, OWN_CLOCK_FUNCTION);
+    return NULL;
+}
+
+/* With it go the few functions through which it has reached the allocator. */
+static void drop_operator_new(struct namer *namer)
+{
+    enum {
+        FRAMES_SEARCHED = 6
+    };
+    const struct profile *profile = namer->profile;
+    size_t count = namer->stack.count;
+    for (size_t i = count; i-- > 1 && count - i <= FRAMES_SEARCHED;) {
+        uint32_t function = profile_frame(profile, namer->stack.items[i])->function;
+        if (starts_with(profile_string(profile, profile_function(profile, function)->name),
+                        "operator new"))
+            namer->stack.count = i;
+    }
+}
+
 struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stack, uint64_t samples,
                                const uint32_t **ret_frames, size_t *ret_depth)
 {
@@ -303,13 +331,21 @@ struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stac
     for (size_t i = stack->user_depth; i-- > 0;) {
         const struct code_address *code = &stack->user[i];
         /* Our wrappers around libc are not the program's, but their own time is shown. */
-        if (code->module->is_ours && i > 0)
-            continue;
+        bool is_leaf = !i;
+        if (code->module->is_ours && !is_leaf) {
+            TRY(is_own_clock(code, &is_leaf));
+            if (!is_leaf)
+                continue;
+        }
         struct known_module *known;
         TRY(find_module(namer, code->module, &known));
         bool anonymous = !code->module->image && !code->module->problem;
         TRY(push_address(namer, known, anonymous ? 0 : code->address, &unnamed));
+        if (is_leaf)
+            break;
     }
+    if (stack->allocates)
+        drop_operator_new(namer);
     for (size_t i = stack->kernel_depth; i-- > 0;)
         TRY(push_kernel_frame(namer, stack->kernel, i, &unnamed));
 

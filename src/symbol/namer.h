@@ -13,6 +13,8 @@ struct raw_stack {
     size_t kernel_depth;
     /* The user part does not reach its root. */
     bool truncated;
+    /* It ends in a call of malloc(). An operator new that made the call is left out. */
+    bool allocates;
 };
 
 struct namer;

@@ -3,7 +3,7 @@
 
 #include "unwind/module_cache.h"
 #include "unwind/snapshot.h"
-#include "wire/channel.h"
+#include "wire/heap.h"
 #include "wire/program.h"
 
 enum event_kind {
@@ -29,6 +29,11 @@ enum event_kind {
     EVENT_THREAD_USED,
     /* `parent_pid` has waited for the process, which used `amount` with its own children. */
     EVENT_REAPED,
+    /* These three have a `heap`; the first has a `stack` too, which is empty if its fingerprint has
+     * been seen. */
+    EVENT_ALLOCATION,
+    EVENT_FREE,
+    EVENT_HEAP_STAGE,
     /* `amount` records found no room. */
     EVENT_LOST,
 };
@@ -39,12 +44,21 @@ struct sampled_stack {
     /* From the leaf outwards. */
     const uint64_t *kernel, *user;
     size_t kernel_depth;
-    /* Return addresses that the kernel found by frame pointers; ours never asks for them. */
+    /* Return addresses that a hook found, or the kernel by frame pointers. */
     size_t user_depth;
     /* The copy ends at a size that the source could raise. */
     bool could_copy_more;
     /* A hook of ours took it, whose frames are left out. */
     bool from_hook;
+};
+
+struct heap_event {
+    struct heap_block block;
+    union {
+        uint64_t fingerprint;
+        enum heap_change change;
+        enum heap_stage stage;
+    };
 };
 
 /* Its pointers are valid only while it is being taken. */
@@ -63,6 +77,7 @@ struct event {
     bool in_kernel, in_step;
     /* Which perf event it comes from. */
     uint64_t source_id;
+    struct heap_event heap;
     union {
         struct sampled_stack stack;
         struct mapped_file file;

@@ -138,6 +138,16 @@ static struct error *apply_fork(struct tracker *tracker, const struct event *eve
     return address_space_copy(&process->parent->space, &process->space);
 }
 
+static struct error *apply_map(struct tracker *tracker, const struct event *event,
+                               struct tracked_process *process)
+{
+    struct mapped_file file = event->file;
+    if (tracker->library_path && starts_with(file.path, "/memfd:" LIBRARY_FILE_NAME))
+        file.copy_path = tracker->library_path;
+    return module_cache_map(tracker->modules, tracker->live ? event->pid : 0, &file,
+                            &process->space);
+}
+
 struct error *tracker_apply(struct tracker *tracker, const struct event *event,
                             struct tracked_process **ret)
 {
@@ -175,8 +185,7 @@ struct error *tracker_apply(struct tracker *tracker, const struct event *event,
         process->space.mappings.count = 0;
         return NULL;
     case EVENT_MAP:
-        return module_cache_map(tracker->modules, tracker->live ? event->pid : 0, &event->file,
-                                &process->space);
+        return apply_map(tracker, event, process);
     default:
         return NULL;
     }
@@ -214,6 +223,7 @@ static struct error *resolve_addresses(const struct address_space *space,
         const struct mapping *mapping = address_space_find(space, address);
         if (!mapping) {
             ret->end = CHAIN_UNMAPPED;
+            ret->unmapped_address = address;
             break;
         }
         TRY_ALLOC(vec_push(&ret->frames,
@@ -227,15 +237,14 @@ struct error *tracker_unwind(struct tracker *tracker, struct tracked_process *pr
                              enum chain_end *ret_end)
 {
     struct call_chain *chain = &tracker->chain;
-    if (!stack->snapshot.registers.valid) {
-        TRY(resolve_addresses(&process->space, stack, chain));
-    } else {
-        for (bool again = true; again;) {
-            TRY(unwinder_walk(tracker->unwinder, &process->space, &stack->snapshot, chain));
-            again = chain->end == CHAIN_UNMAPPED && (process->has_run || !stack->kernel_depth);
-            if (again)
-                TRY(add_missing_mappings(tracker, process, chain->unmapped_address, &again));
-        }
+    bool has_copy = stack->snapshot.registers.valid;
+    for (bool again = true; again;) {
+        TRY(has_copy ? unwinder_walk(tracker->unwinder, &process->space, &stack->snapshot, chain)
+                     : resolve_addresses(&process->space, stack, chain));
+        again = chain->end == CHAIN_UNMAPPED && (has_copy || stack->from_hook) &&
+                (process->has_run || !stack->kernel_depth);
+        if (again)
+            TRY(add_missing_mappings(tracker, process, chain->unmapped_address, &again));
     }
     /* Until exec returns, the registers are the old program's; the new one has no frame yet. */
     if (!chain->frames.count && stack->kernel_depth && !process->has_run)

@@ -35,6 +35,8 @@ struct tracked_process {
     struct account account;
     /* The program has asked that nothing be recorded for now. */
     bool paused;
+    /* As last recorded. */
+    int64_t resident_bytes;
 
     /* Private. */
     unsigned references;
@@ -51,6 +53,9 @@ struct tracker {
     VEC(struct tracked_process *) processes;
     /* NULL, or the first process of those profiled. It stays even once forgotten. */
     struct tracked_process *root;
+    /* NULL, or where the preloaded library can be read. perf gives only a name that leads nowhere.
+     */
+    const char *library_path;
 
     /* Private. */
     bool live;

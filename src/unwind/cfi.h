@@ -2,7 +2,7 @@
  * where the caller's registers are. CFA is the caller's stack pointer before the call. */
 #pragma once
 
-#include "elf/frame_table.h"
+#include "elf/frame_section.h"
 #include "unwind/snapshot.h"
 
 enum location_kind {

@@ -17,6 +17,9 @@
 /* Of the memory file from which the library is loaded. */
 #define LIBRARY_FILE_NAME "stackheat-preload"
 
+/* The time under this function of the library is ours, not that of a call by the program. */
+#define OWN_CLOCK_FUNCTION "records_now_ns"
+
 #define PID_NAMESPACE_PATH "/proc/self/ns/pid"
 
 #define CHANNEL_MAGIC UINT64_C(0x6c656e6e61686368)
@@ -63,6 +66,8 @@ struct channel {
     int64_t period_ns;
     /* The time between samples that the kernel's tick allows. */
     int64_t interval_ns;
+    /* The mean bytes between samples of allocations, or 0. */
+    uint64_t heap_spacing;
     /* To tell these from other files at their paths after the recorder's death. */
     uint64_t own_inode, library_inode;
     /* The inode of the recorder's; process ids from another would mean nothing to it. */
@@ -71,7 +76,9 @@ struct channel {
     _Atomic uint32_t unknown_stack_bytes;
     /* The recorder has stopped reading. */
     _Atomic uint32_t closed;
-    _Atomic uint64_t lost_samples;
+    /* The recorder can take only one sampled allocation in 2^this. */
+    _Atomic uint32_t heap_widening;
+    _Atomic uint64_t lost_samples, lost_allocations, lost_frees;
     struct lane lanes[MAX_LANES];
     _Alignas(4096) char data[];
 };
@@ -95,6 +102,11 @@ enum record_kind {
     RECORD_OBSTACLE,
     RECORD_CPU,
     RECORD_REAPED,
+    /* In wire/heap.h. */
+    RECORD_ALLOCATION,
+    RECORD_ALLOCATION_SNAPSHOT,
+    RECORD_FREE,
+    RECORD_HEAP_STAGE,
 };
 
 struct record_header {

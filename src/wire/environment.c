@@ -76,7 +76,8 @@ char **environment_add(char *const *environment, const struct preload_paths *pat
     *next++ = JOIN(&text, OUR_ASAN_OPTIONS, value_or_empty(environment, ASAN_VARIABLE));
     for (size_t i = 0; i < count; i++)
         *next++ = environment[i];
-    *next++ = JOIN(&text, PRELOAD_VARIABLE, preload, *preload ? ":" : "", paths->library);
+    *next++ = JOIN(&text, PRELOAD_VARIABLE, paths->comes_first ? paths->library : preload,
+                   *preload ? ":" : "", paths->comes_first ? preload : paths->library);
     *next++ = JOIN(&text, LIBRARY_VARIABLE, paths->library);
     *next++ = JOIN(&text, CHANNEL_VARIABLE, paths->channel);
     *next = NULL;
@@ -95,13 +96,17 @@ static void remove_preload(char **environment, const char *library)
 {
     char **variable = find_last(environment, PRELOAD_VARIABLE);
     char *ours = variable ? strstr(*variable, library) : NULL;
-    if (!ours || ours[strlen(library)])
+    char *after = ours ? ours + strlen(library) : NULL;
+    bool is_first = ours && ours[-1] == '=' && *after == ':';
+    if (!ours || (*after && !is_first))
         return;
     char *merged = *variable;
     *variable = NULL;
-    bool keep = ours[-1] == ':' && !find_last(environment, PRELOAD_VARIABLE);
+    bool keep = (is_first || ours[-1] == ':') && !find_last(environment, PRELOAD_VARIABLE);
     *variable = merged;
-    if (keep)
+    if (keep && is_first)
+        memmove(ours, after + 1, strlen(after));
+    else if (keep)
         ours[-1] = '\0';
     else
         drop(variable);

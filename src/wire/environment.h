@@ -19,6 +19,9 @@ enum {
 
 struct preload_paths {
     char library[PRELOAD_PATH_BYTES], channel[PRELOAD_PATH_BYTES];
+    /* The library goes before the user's own in LD_PRELOAD, since one of them may be an allocator.
+     */
+    bool comes_first;
 };
 
 /* The value of the last variable that begins with `prefix` ("NAME="), or NULL. */
