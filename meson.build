@@ -47,7 +47,7 @@ subdir('viewer')
 foreach folder : [
   'base',
   'model', 'elf', 'os', 'codec',
-  'store', 'unwind', 'symbol', 'query', 'metric',
+  'store', 'unwind', 'symbol', 'query', 'metric', 'counter',
   'track',
   'source', 'import', 'export',
   'record', 'report',

@@ -8,7 +8,7 @@ ROWS = [
     ["wire"],
     ["base"],
     ["model", "elf", "os", "codec"],
-    ["store", "unwind", "symbol", "query", "metric"],
+    ["store", "unwind", "symbol", "query", "metric", "counter"],
     ["track"],
     ["source", "import", "export"],
     ["record", "report"],

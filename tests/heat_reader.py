@@ -22,7 +22,7 @@ SECTIONS = {
 ITEMS = {
     "range": ["name$"],
     "mark": ["name$"],
-    "reading": ["name$", "unit$", "value", "enabled", "running"],
+    "reading": ["name$", "unit$", "value", "enabled", "running", "scale"],
     "gpu device": ["number", "name$", "runtime$", "clock_error"],
     "gpu call": ["id", "name$", "status"],
     "gpu command": [

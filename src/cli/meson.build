@@ -1,4 +1,5 @@
 cli_sources += files(
+  'counting.c',
   'diff.c',
   'diff_table.c',
   'doctor.c',
@@ -16,6 +17,7 @@ cli_sources += files(
   'record.c',
   'record_summary.c',
   'report.c',
+  'run.c',
   'signals.c',
   'summary.c',
   'svg_options.c',

@@ -1,26 +1,22 @@
-#include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/counting.h"
 #include "cli/record_summary.h"
-#include "cli/signals.h"
+#include "cli/run.h"
 #include "cli/terminal.h"
 #include "record/launch.h"
 #include "record/recorder.h"
-
-enum {
-    EXIT_OWN_FAILURE = 125
-};
 
 struct settings {
     struct recorder_options recorder;
     string_list pids, events;
     const char *alloc;
-    bool no_report;
+    bool no_report, metrics;
+    struct counting_options counting;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -51,25 +47,15 @@ static const struct option_spec option_specs[] = {
      "instructions, cache-misses, a raw rNNNN, a tracepoint SYSTEM:NAME."},
     {"count", 'c', OPTION_COUNT, FIELD(recorder.period), "PERIOD",
      "With -e, take a sample every PERIOD events instead of at a frequency."},
+    {"metrics", 0, OPTION_FLAG, FIELD(metrics), NULL,
+     "Also record counters, for 'stackheat metrics'. Those of the built-in metrics are counted, or "
+     "those that -m, --metrics-file and --define need."},
+    {"metrics-interval", 0, OPTION_DURATION, FIELD(counting.interval_ns), "TIME",
+     "The time between readings of the counters (default 1s). It implies --metrics."},
+    {"per", 0, OPTION_STRING, FIELD(counting.per), "cpu|socket",
+     "Count on each CPU or socket apart. It implies --metrics."},
     {0},
 };
-
-static struct error *parse_pids(const string_list *lists, id_list *ret)
-{
-    VEC_FOREACH (list, lists) {
-        for (char *at = (char *)*list;; at++) {
-            size_t digits = strspn(at, "0123456789");
-            unsigned long pid = strtoul(at, &at, 10);
-            if (!digits || !pid || pid > INT32_MAX || (*at && *at != ','))
-                return error_usage("-p takes process ids with commas between them, not '%s'",
-                                   *list);
-            TRY_ALLOC(vec_push(ret, pid));
-            if (!*at)
-                break;
-        }
-    }
-    return NULL;
-}
 
 static struct error *parse_alloc(const char *text, uint64_t *ret)
 {
@@ -98,52 +84,6 @@ static struct error *check_options(const struct recorder_options *options)
     return NULL;
 }
 
-/* Were one of the standard three closed, the recording would take its number and get our messages.
- * The command finds it closed as before. */
-static void occupy_standard_descriptors(void)
-{
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
-            return;
-    }
-}
-
-struct run {
-    struct signals signals;
-    struct recorder_state state;
-    /* A request to end has been passed on to the command. */
-    bool asked_to_end;
-    /* Ctrl-C has been typed. */
-    bool interrupted;
-    /* The signal on which we leave while the command runs on, or 0. */
-    int left_on;
-};
-
-/* The command decides what a signal means: we end when it does. Returns whether to end at once,
- * because there is no command, it ignores the signal, or we have been asked twice. */
-static bool relay(struct run *run, struct received_signal received)
-{
-    pid_t command = (pid_t)run->state.command_pid;
-    bool ends = signal_asks_to_end(received.number);
-    if (!received.number || !command)
-        return ends;
-    if (received.number == SIGCHLD) {
-        signals_follow_suspension(command);
-        return false;
-    }
-    run->interrupted |= received.number == SIGINT && received.from_terminal;
-    if (received.reached_group && getpgid(command) == getpgrp())
-        return false;
-    kill(command, received.number);
-    struct proc_status status;
-    bool ignored =
-        proc_read_status(command, &status) && status.ignored_signals >> (received.number - 1) & 1;
-    if (ends && (ignored || run->asked_to_end))
-        run->left_on = received.number;
-    run->asked_to_end |= ends;
-    return run->left_on;
-}
-
 /* A command has the terminal to itself while it runs. */
 static void show_progress(const struct recorder_state *state, int64_t *shown_ns)
 {
@@ -162,8 +102,8 @@ static struct error *record(struct run *run, struct recorder *recorder)
     int64_t shown_ns = 0;
     for (bool stop = false; !stop && run->state.phase <= RECORDER_FOLLOWING;) {
         show_progress(&run->state, &shown_ns);
-        stop = relay(run,
-                     signals_wait(&run->signals, recorder_descriptor(recorder), RECORDER_STEP_MS));
+        stop = run_relay(
+            run, signals_wait(&run->signals, recorder_descriptor(recorder), RECORDER_STEP_MS));
         TRY(recorder_step(recorder));
     }
     TRY(recorder_stop(recorder));
@@ -174,7 +114,7 @@ static struct error *record(struct run *run, struct recorder *recorder)
         const char *busy_with;
         struct received_signal received = signals_wait(&run->signals, -1, 0);
         hurry |= signal_asks_to_end(received.number);
-        relay(run, received);
+        run_relay(run, received);
         TRY(recorder_finish(recorder, hurry, &done, &busy_with));
         if (!done)
             terminal_progress("reading names%s%s", busy_with ? " from " : "",
@@ -182,21 +122,6 @@ static struct error *record(struct run *run, struct recorder *recorder)
     }
     terminal_progress_clear();
     return NULL;
-}
-
-/* For a command that has outlived the recording. */
-static void wait_for_command(struct run *run)
-{
-    while (run->state.command_pid && !run->left_on) {
-        int status;
-        pid_t pid = waitpid(-1, &status, WNOHANG);
-        if (pid < 0 || (uint32_t)pid == run->state.command_pid) {
-            run->state.command_pid = 0;
-            run->state.exit_status = pid < 0 ? EXIT_OWN_FAILURE : shell_status(status);
-        } else if (!pid) {
-            relay(run, signals_wait(&run->signals, -1, -1));
-        }
-    }
 }
 
 static struct error *record_to_the_end(const struct settings *settings, struct run *run)
@@ -217,6 +142,17 @@ static struct error *record_to_the_end(const struct settings *settings, struct r
     return summarise_recording(options->path, !settings->no_report);
 }
 
+/* `*ret` stays NULL if no counters are asked for. */
+static struct error *prepare_counting(const struct settings *settings, const string_list *command,
+                                      struct counting **ret)
+{
+    struct counting_options options = settings->counting;
+    options.pids = settings->pids;
+    if (!settings->metrics && !options.interval_ns && !options.per)
+        return NULL;
+    return counting_prepare(&options, command, ret);
+}
+
 static struct error *run_record(void *opaque, const string_list *operands, int *ret_status)
 {
     struct settings *settings = opaque;
@@ -232,31 +168,12 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
     TRY(parse_alloc(settings->alloc, &options->alloc_spacing));
     TRY(check_options(options));
     occupy_standard_descriptors();
+    AUTO(counting_destroy) struct counting *counting = NULL;
+    TRY(prepare_counting(settings, operands, &counting));
+    options->counting = counting;
 
     struct run run = {.signals.fd = -1};
-    struct error *error = record_to_the_end(settings, &run);
-    /* Only a command that could not be run has a status before it has a pid. */
-    int failure = !options->command                                ? EXIT_FAILURE
-                  : run.state.exit_status && !run.state.elapsed_ns ? run.state.exit_status
-                                                                   : EXIT_OWN_FAILURE;
-    bool failed = error;
-    if (error && run.state.command_pid) {
-        terminal_message("%s; the command runs on, unrecorded", error->message);
-        error_free(STEAL(error));
-    }
-    wait_for_command(&run);
-    signals_deinit(&run.signals);
-    /* A shell breaks off its script at Ctrl-C only if its child has died of it. $? is the same. */
-    if (!failed && run.interrupted && run.state.exit_status == 128 + SIGINT)
-        signals_die_of(SIGINT);
-
-    bool ended_by_us =
-        run.state.phase == RECORDER_TIME_UP && run.state.exit_status == 128 + SIGTERM;
-    *ret_status = failed        ? failure
-                  : run.left_on ? 128 + run.left_on
-                  : ended_by_us ? 0
-                                : run.state.exit_status;
-    return error;
+    return run_conclude(&run, options->command, record_to_the_end(settings, &run), ret_status);
 }
 
 const struct command record_command = {

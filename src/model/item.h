@@ -44,6 +44,11 @@ struct item {
             /* As it was read. A counter that was not running all the time that it was enabled has
              * to be scaled; both times are 0 for one that cannot be multiplexed. */
             int64_t value, enabled_ns, running_ns;
+            /* What one count is in the unit, such as 2^-32 joules; 0 stands for 1. */
+            union {
+                double scale;
+                int64_t scale_bits;
+            };
         } reading;
         struct gpu_device gpu_device;
         struct gpu_call gpu_call;

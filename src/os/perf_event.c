@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -9,10 +10,26 @@
 #include "base/macros.h"
 #include "os/proc.h"
 
-int perf_event_open(struct perf_event_attr *attr, uint32_t tid, int cpu)
+int perf_event_open_member(struct perf_event_attr *attr, int task, int cpu, int leader,
+                           unsigned long flags)
 {
     attr->size = sizeof(*attr);
-    return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, attr, task, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+int perf_event_open(struct perf_event_attr *attr, uint32_t tid, int cpu)
+{
+    return perf_event_open_member(attr, (int)tid, cpu, -1, 0);
+}
+
+bool perf_event_enable(int fd)
+{
+    return !ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+ssize_t perf_event_read(int fd, void *ret, size_t size)
+{
+    return read(fd, ret, size);
 }
 
 /* The kernel looks for the task only after it has checked the permissions, so asking for one that

@@ -25,7 +25,7 @@ static void append_word(struct buffer *text, const char *word)
     buffer_append_byte(text, '\'');
 }
 
-static void describe_target(char *const *command, const id_list *pids, struct buffer *ret)
+static void append_target(char *const *command, const id_list *pids, struct buffer *ret)
 {
     for (size_t i = 0; command && command[i]; i++) {
         buffer_append_string(ret, i ? " " : "");
@@ -42,14 +42,19 @@ static void describe_target(char *const *command, const id_list *pids, struct bu
     }
 }
 
+struct error *describe_target(char *const *command, const id_list *pids, struct run_info *ret)
+{
+    CLEANUP(buffer_deinit) struct buffer target = {0};
+    append_target(command, pids, &target);
+    TRY(buffer_check(&target));
+    return run_info_set_fact(ret, FACT_COMMAND, buffer_string(&target));
+}
+
 struct error *describe_recording(char *const *command, const id_list *pids,
                                  const struct engine *engine,
                                  const struct engine_settings *settings, struct run_info *ret)
 {
-    CLEANUP(buffer_deinit) struct buffer target = {0};
-    describe_target(command, pids, &target);
-    TRY(buffer_check(&target));
-    TRY(run_info_set_fact(ret, FACT_COMMAND, buffer_string(&target)));
+    TRY(describe_target(command, pids, ret));
     TRY(run_info_set_fact(ret, FACT_ENGINE, engine->kind->name));
     char rate[24];
     snprintf(rate, sizeof(rate), "%" PRIu64, settings->frequency);

@@ -52,6 +52,26 @@ struct error *launch_find(const char *command, char ret[PATH_MAX])
     return error;
 }
 
+struct error *launch_blame(struct error *error, int *ret_status)
+{
+    if (error && error != &error_no_memory)
+        *ret_status = error->errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    return error;
+}
+
+struct error *launch_find_processes(const id_list *ids, id_list *ret)
+{
+    VEC_FOREACH (id, ids) {
+        struct proc_status status;
+        if (!proc_read_status(*id, &status))
+            return error_new("cannot attach to %u: there is no such process", *id);
+        if (status.zombie)
+            return error_new("cannot attach to %u: the process has ended", *id);
+        TRY_ALLOC(vec_push(ret, status.pid));
+    }
+    return NULL;
+}
+
 static _Noreturn void run_child(int socket, const char *path, char *const *arguments,
                                 char *const *environment)
 {
@@ -130,13 +150,27 @@ static bool has_own_child(const struct launch *launch)
     return false;
 }
 
+/* As wait4() for any child, without blocking. */
+static pid_t reap_any(const struct launch *launch, int *ret_status, struct rusage *ret_usage)
+{
+    if (!launch->before_reaping)
+        return wait4(-1, ret_status, WNOHANG, ret_usage);
+    siginfo_t ended = {0};
+    if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT))
+        return -1;
+    if (!ended.si_pid)
+        return 0;
+    launch->before_reaping(launch->context, ended.si_pid);
+    return wait4(ended.si_pid, ret_status, WNOHANG, ret_usage);
+}
+
 bool launch_reap(struct launch *launch, struct ended_child *ret, bool *ret_any_left)
 {
     struct rusage usage;
     int status;
     pid_t pid;
     do
-        pid = wait4(-1, &status, WNOHANG, &usage);
+        pid = reap_any(launch, &status, &usage);
     while (pid > 0 && is_stranger(launch, pid));
     if (pid <= 0) {
         *ret_any_left = !pid && (launch->pid || !launch->strangers.count || has_own_child(launch));

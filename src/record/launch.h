@@ -16,6 +16,13 @@ enum {
 /* Searches PATH as execvp() does. The error's errno is ENOENT if there is no such command. */
 MUST_USE struct error *launch_find(const char *command, char ret[PATH_MAX]);
 
+/* Returns `error`, which is one of launch_find() or launch_exec() or NULL, and sets the status that
+ * a shell would give for it. */
+MUST_USE struct error *launch_blame(struct error *error, int *ret_status);
+
+/* For an attach: appends the process of each of `ids`, which may be those of threads. */
+MUST_USE struct error *launch_find_processes(const id_list *ids, id_list *ret);
+
 struct launch {
     /* 0 before the fork, and once the child has been waited for. */
     uint32_t pid;
@@ -24,6 +31,9 @@ struct launch {
     const char *path;
     /* Children that this process had before, as from a shell's process substitution. */
     id_list strangers;
+    /* If it is set, it is shown each child that has ended while /proc still has its figures. */
+    void (*before_reaping)(void *context, uint32_t pid);
+    void *context;
 };
 
 /* Forks a child that waits. It has our signal settings and limits as they are now. `path` must

@@ -4,6 +4,7 @@ core_sources += files(
   'checkup.c',
   'choice.c',
   'collector.c',
+  'counters.c',
   'description.c',
   'dictation.c',
   'heap_journal.c',

@@ -9,6 +9,7 @@
 #include "record/advice.h"
 #include "record/allocations.h"
 #include "record/choice.h"
+#include "record/counters.h"
 #include "record/description.h"
 #include "record/launch.h"
 #include "record/recording_file.h"
@@ -42,27 +43,13 @@ struct recorder {
     int64_t busy_ns, busy_cpu_ns;
 };
 
-static struct error *blame_command(struct recorder *recorder, struct error *error)
-{
-    if (error && error != &error_no_memory)
-        recorder->state->exit_status = error->errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    return error;
-}
-
 static struct error *find_targets(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
-    if (options->command)
-        return blame_command(recorder, launch_find(options->command[0], recorder->program));
-    VEC_FOREACH (pid, &options->pids) {
-        struct proc_status status;
-        if (!proc_read_status(*pid, &status))
-            return error_new("cannot attach to %u: there is no such process", *pid);
-        if (status.zombie)
-            return error_new("cannot attach to %u: the process has ended", *pid);
-        TRY_ALLOC(vec_push(&recorder->roots, status.pid));
-    }
-    return NULL;
+    if (!options->command)
+        return launch_find_processes(&options->pids, &recorder->roots);
+    return launch_blame(launch_find(options->command[0], recorder->program),
+                        &recorder->state->exit_status);
 }
 
 static struct error *create_needed_hooks(struct recorder *recorder)
@@ -196,7 +183,8 @@ static struct error *run_command(struct recorder *recorder)
     /* The command should not see the file under its temporary name. */
     if (program_obstacle(recorder->program) != OBSTACLE_MISSING)
         TRY(recording_file_publish(&recorder->file));
-    struct error *error = blame_command(recorder, launch_exec(&recorder->launch));
+    struct error *error =
+        launch_blame(launch_exec(&recorder->launch), &recorder->state->exit_status);
     if (error) {
         recording_file_withdraw(&recorder->file);
         return error;
@@ -220,6 +208,17 @@ static struct error *attach(struct recorder *recorder)
     return NULL;
 }
 
+static struct error *start_counting(struct recorder *recorder)
+{
+    struct counting *counting = recorder->options->counting;
+    if (!counting)
+        return NULL;
+    recorder->launch.before_reaping = counting_child_ended;
+    recorder->launch.context = counting;
+    TRY(counting_start(counting, &recorder->roots));
+    return counters_describe(counting, recorder->scribe);
+}
+
 struct error *recorder_start(struct recorder *recorder)
 {
     /* perf takes a descriptor for each thread and CPU. */
@@ -229,6 +228,7 @@ struct error *recorder_start(struct recorder *recorder)
     TRY(begin_file(recorder));
     if (recorder->options->alloc_spacing)
         TRY(begin_allocations(recorder));
+    TRY(start_counting(recorder));
     TRY(recorder->options->command ? run_command(recorder) : attach(recorder));
     tracker_set_root(&recorder->collector.tracker, recorder->roots.items[0]);
     return recording_file_publish(&recorder->file);
@@ -340,6 +340,8 @@ struct error *recorder_step(struct recorder *recorder)
     else if (launched && !state->command_pid)
         state->phase =
             now - recorder->busy_ns < IDLE_WINDOW_NS ? RECORDER_FOLLOWING : RECORDER_REST_IDLE;
+    if (recorder->options->counting && state->phase <= RECORDER_FOLLOWING)
+        TRY(counters_step(recorder->options->counting, recorder->scribe, false));
     count_losses(recorder, false);
     return scribe_advance(recorder->scribe, now, recorder->lost_samples);
 }
@@ -353,6 +355,8 @@ struct error *recorder_stop(struct recorder *recorder)
         perf_engine.stop(recorder->adopter);
     if (recorder->hooks)
         hooks_engine.stop(recorder->hooks);
+    if (recorder->options->counting)
+        TRY(counters_step(recorder->options->counting, recorder->scribe, true));
     TRY(drain(recorder));
     TRY(ledger_look(ledger, recorder->drained_ns, true));
     /* Where neither wait4() nor a clock gives the total, the engine's own count does. */

@@ -31,6 +31,8 @@ struct recorder_options {
     uint64_t alloc_spacing;
     /* Nothing is loaded into the command. */
     bool no_preload;
+    /* NULL, or counters for the same target that have yet to be started. */
+    struct counting *counting;
     /* A command with a NULL after its arguments, or else processes to attach to. */
     char *const *command;
     id_list pids;

@@ -1,0 +1,46 @@
+/* What /proc tells of one process's use of the machine. */
+#pragma once
+
+#include "base/vec.h"
+#include "counter/figure.h"
+#include "os/proc.h"
+
+struct thread_use {
+    uint32_t tid;
+    int64_t cpu_ns, waited_ns, switches;
+};
+
+struct process_use {
+    uint32_t pid, parent;
+    /* In ticks since boot. It tells a process from a later one with the same number. */
+    int64_t start;
+    bool is_zombie, has_threads;
+    /* Its children's totals are then not added to its own when they end. */
+    bool ignores_children;
+    /* A helper that was cloned without a signal for its end. */
+    bool is_silent;
+    /* Of all its threads, past and present, and of the children that it has waited for. */
+    struct figures totals;
+    /* Without the children; -1 before the first look. */
+    int64_t own_cpu_ns;
+    /* /proc/PID/io, or -1. That of a zombie can be read but not opened. */
+    int io_fd;
+    VEC(struct thread_use) threads;
+};
+
+struct process_use process_use_init(uint32_t pid);
+void process_use_deinit(struct process_use *process);
+
+enum process_change {
+    PROCESS_IDLE,
+    PROCESS_HAS_RUN,
+    PROCESS_GONE,
+};
+
+/* Brings all but the threads up to date. */
+enum process_change process_use_update(struct process_use *process, bool keep_io_open);
+
+/* Brings the threads up to date, and adds their increases to `sum`, whose `switches` are left alone
+ * if they are below 0. `ret_children`, unless NULL, gets those of the threads that have run. */
+MUST_USE struct error *process_use_update_threads(struct process_use *process,
+                                                  struct thread_use *sum, id_list *ret_children);

@@ -1,0 +1,37 @@
+#include "record/counters.h"
+
+struct error *counters_describe(const struct counting *counting, struct scribe *scribe)
+{
+    const struct run_info *known = counting_facts(counting);
+    VEC_FOREACH (fact, &known->facts)
+        TRY(scribe_set_fact(scribe, fact->key, fact->value));
+    VEC_FOREACH (warning, &known->warnings)
+        TRY(scribe_warn(scribe, "%s", *warning));
+    return NULL;
+}
+
+static struct error *write_reading(const struct readings *readings, const struct reading *reading,
+                                   struct scribe *scribe)
+{
+    struct item item = reading_item(readings, reading);
+    struct reading_label texts[MAX_READING_LABELS];
+    size_t count = reading_labels(reading, texts);
+    for (size_t i = 0; i < count; i++) {
+        struct label label;
+        TRY(scribe_string(scribe, texts[i].key, &label.key));
+        TRY(scribe_string(scribe, texts[i].value, &label.value));
+        TRY(scribe_labels(scribe, item.labels, label, &item.labels));
+    }
+    TRY(scribe_string(scribe, reading->name, &item.reading.name));
+    TRY(scribe_string(scribe, reading->unit, &item.reading.unit));
+    return scribe_add_item(scribe, &item);
+}
+
+struct error *counters_step(struct counting *counting, struct scribe *scribe, bool last)
+{
+    const struct readings *readings;
+    TRY(counting_step(counting, last, &readings));
+    VEC_FOREACH (reading, &readings->all)
+        TRY(write_reading(readings, reading, scribe));
+    return last ? counters_describe(counting, scribe) : NULL;
+}
