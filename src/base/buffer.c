@@ -28,16 +28,6 @@ bool buffer_reserve(struct buffer *buffer, size_t extra)
     return !buffer->failed;
 }
 
-void buffer_append_varint(struct buffer *buffer, uint64_t value)
-{
-    uint8_t bytes[10];
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        bytes[size++] = (uint8_t)value | 0x80;
-    bytes[size++] = (uint8_t)value;
-    buffer_append(buffer, bytes, size);
-}
-
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     for (size_t wanted = 64; buffer_reserve(buffer, wanted);) {

@@ -39,7 +39,18 @@ static inline void buffer_append_string(struct buffer *buffer, const char *text)
 }
 
 /* Unsigned LEB128. */
-void buffer_append_varint(struct buffer *buffer, uint64_t value);
+#define MAX_VARINT_BYTES 10
+static inline void buffer_append_varint(struct buffer *buffer, uint64_t value)
+{
+    if (buffer->capacity - buffer->size < MAX_VARINT_BYTES &&
+        !buffer_reserve(buffer, MAX_VARINT_BYTES))
+        return;
+    uint8_t *at = (uint8_t *)buffer->data + buffer->size;
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)value | 0x80;
+    *at++ = (uint8_t)value;
+    buffer->size = at - (uint8_t *)buffer->data;
+}
 
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 

@@ -92,6 +92,21 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     return cursor_leb128(cursor, false);
 }
 
+/* The same, and faster where nearly all numbers take at most four bytes. */
+static inline uint64_t cursor_short_varint(struct cursor *cursor)
+{
+    const uint8_t *at = cursor->at;
+    uint64_t number = 0;
+    for (unsigned i = 0; i < 4 && cursor_left(cursor) >= 4; i++) {
+        number |= (uint64_t)(at[i] & 0x7f) << 7 * i;
+        if (at[i] < 0x80) {
+            cursor->at = at + i + 1;
+            return number;
+        }
+    }
+    return cursor_varint(cursor);
+}
+
 static inline int64_t cursor_sleb128(struct cursor *cursor)
 {
     return (int64_t)cursor_leb128(cursor, true);

@@ -8,7 +8,7 @@
 enum {
     RUN_BYTES = 2 << 20,
     WINDOW_BYTES = 4 << 10,
-    MAX_PACKED_ROW_BYTES = MAX_SORTED_CELLS * 10,
+    MAX_PACKED_ROW_BYTES = MAX_SORTED_CELLS * MAX_VARINT_BYTES,
 };
 
 struct sorted_run {
@@ -58,10 +58,7 @@ static struct error *write_run(struct sorter *sorter)
     const uint64_t *cells = (const uint64_t *)sorter->rows.data;
     for (size_t i = 0; i < sorter->rows.size / sizeof(*cells); i++) {
         uint64_t difference = cells[i] - (i < sorter->width ? 0 : cells[i - sorter->width]);
-        if (difference)
-            buffer_append_varint(&packed, zigzag(difference));
-        else
-            buffer_append_byte(&packed, 0);
+        buffer_append_varint(&packed, zigzag(difference));
     }
     TRY(buffer_check(&packed));
     uint64_t start = sorter->spill.size;
@@ -96,7 +93,8 @@ static struct error *unpack_row(const struct sorter *sorter, struct sorted_run *
         run->unread = cursor_over(run->window, left + size);
     }
     for (size_t i = 0; i < sorter->width; i++)
-        run->row[i] = (int64_t)((uint64_t)run->row[i] + unzigzag(cursor_varint(&run->unread)));
+        run->row[i] =
+            (int64_t)((uint64_t)run->row[i] + unzigzag(cursor_short_varint(&run->unread)));
     return NULL;
 }
 

@@ -69,10 +69,7 @@ size_t section_add_row(struct section_writer *section, const uint64_t *cells)
         if (encoding != UNSIGNED)
             stored = zigzag(stored);
         section->columns[i].previous = cells[i];
-        if (stored < 0x80)
-            buffer_append_byte(&section->columns[i].bytes, stored);
-        else
-            buffer_append_varint(&section->columns[i].bytes, stored);
+        buffer_append_varint(&section->columns[i].bytes, stored);
         size += varint_size(stored);
     }
     section->rows++;
@@ -149,21 +146,6 @@ bool sections_open(struct cursor payload, struct section_reader ret[SECTION_COUN
     return !payload.failed;
 }
 
-/* Nearly all cells are this short, and reading them is most of what a sample costs. */
-static inline uint64_t next_varint(struct cursor *cursor)
-{
-    const uint8_t *at = cursor->at;
-    uint64_t number = 0;
-    for (unsigned i = 0; i < 4 && cursor_left(cursor) >= 4; i++) {
-        number |= (uint64_t)(at[i] & 0x7f) << 7 * i;
-        if (at[i] < 0x80) {
-            cursor->at = at + i + 1;
-            return number;
-        }
-    }
-    return cursor_varint(cursor);
-}
-
 bool section_next_row(struct section_reader *section, struct row *ret)
 {
     if (!section->rows)
@@ -172,7 +154,7 @@ bool section_next_row(struct section_reader *section, struct row *ret)
     for (unsigned i = 0; i < section->column_count; i++) {
         struct column_reader *column = &section->columns[i];
         struct cursor *bytes = &column->bytes;
-        uint64_t cell = next_varint(bytes);
+        uint64_t cell = cursor_short_varint(bytes);
         if (column->encoding == SIGNED) {
             cell = unzigzag(cell);
         } else if (column->encoding == DELTA) {
