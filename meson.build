@@ -20,7 +20,7 @@ add_project_arguments(
   language: 'c',
 )
 
-includes = include_directories('src')
+includes = include_directories('src', 'include')
 libraries = [
   dependency('threads'),
   dependency('libelf'),

@@ -26,9 +26,11 @@ def violations(root: Path) -> list[str]:
         name = path.relative_to(root)
         if name.parts[0] == "target":
             # What is loaded into the profiled program shares nothing else with the recorder.
-            folder, allowed = "target", {"wire"}
+            folder, allowed = "target", {"wire", "stackheat"}
         elif (folder := name.parts[1]) in ROW_OF:
-            allowed = {folder} | {other for other in ROW_OF if ROW_OF[other] < ROW_OF[folder]}
+            allowed = {folder, "stackheat"} | {
+                other for other in ROW_OF if ROW_OF[other] < ROW_OF[folder]
+            }
         else:
             found.append(f"{name}: the folder {folder} has no row in the order")
             continue

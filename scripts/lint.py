@@ -17,7 +17,8 @@ Command = list[str]
 
 
 def sources(*suffixes: str) -> list[str]:
-    paths = (path for top in ("src", "target", "tests", "bench") for path in Path(top).rglob("*"))
+    tops = ("include", "src", "target", "tests", "bench")
+    paths = (path for top in tops for path in Path(top).rglob("*"))
     return sorted(str(path) for path in paths if path.suffix in suffixes)
 
 
@@ -34,8 +35,9 @@ def clang_tidy(only: list[str]) -> list[Command]:
         "max-nodes=15000",
     ]
     tidy = ["clang-tidy", "--quiet", *(f"--extra-arg={argument}" for argument in extra)]
+    plain = ["--", "-D_GNU_SOURCE", "-Iinclude"]
     return [
-        [*tidy, path, *(["-p", str(BUILD)] if ROOT / path in built else ["--", "-D_GNU_SOURCE"])]
+        [*tidy, path, *(["-p", str(BUILD)] if ROOT / path in built else plain)]
         for path in sources(".c")
         if not only or path.startswith(tuple(only))
     ]

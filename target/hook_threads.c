@@ -1,5 +1,6 @@
 /* Starts a sampler in each new thread. */
 #include "next.h"
+#include "records.h"
 #include "sampler.h"
 #include "signal_stack.h"
 
@@ -41,6 +42,7 @@ __attribute__((noinline)) static struct thread_start begin(struct thread_start *
         bounds.low = top + PAGE_BYTES + RED_ZONE_BYTES - start.stack_size;
         bounds.high = top - here < OUTER_FRAMES_BYTES ? top : here + OUTER_FRAMES_BYTES;
     }
+    report_thread(RECORD_THREAD_START, library.pid);
     if (!library.stopped)
         sampler_start_thread(bounds, handed);
     return start;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "annotate.h"
 #include "capture.h"
 #include "modules.h"
 #include "next.h"
@@ -132,6 +133,7 @@ void library_start(void)
 
     struct process_record record = {.parent_pid = raw_syscall(SYS_getppid)};
     read_task_name(record.name);
+    report_thread(RECORD_THREAD_SUMS, library.pid);
     report_process(RECORD_EXEC, library.pid, record);
     modules_start();
     sampler_start_process();
@@ -145,5 +147,6 @@ __attribute__((constructor)) static void on_load(void)
 
 __attribute__((destructor)) static void on_unload(void)
 {
+    annotate_thread_end();
     report_cpu();
 }

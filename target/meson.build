@@ -17,6 +17,7 @@ preload_link_args = ['-Wl,-z,now', '-Wl,-Bsymbolic', '-Wl,--strip-debug']
 preload_library = shared_library(
   'stackheat-preload',
   files(
+    'annotate.c',
     'capture.c',
     'hook_clock.c',
     'hook_exec.c',

@@ -1,6 +1,7 @@
 #include "records.h"
 
 #include <dlfcn.h>
+#include <sys/resource.h>
 
 /* Threads of this process that may be touching a lane. */
 static atomic_uint writers;
@@ -105,9 +106,26 @@ void report_process(enum record_kind kind, uint32_t pid, struct process_record r
     record_commit(&reservation, sizeof(record));
 }
 
+void report_thread(enum record_kind kind, uint32_t pid)
+{
+    struct reservation reservation;
+    if (!pid || !library_active() || !library.channel->follows_threads ||
+        !record_reserve(kind, pid, raw_syscall(SYS_gettid), sizeof(struct thread_record),
+                        &reservation))
+        return;
+    struct thread_record *record = (struct thread_record *)reservation.header;
+    struct rusage usage = {0};
+    raw_syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+    record->cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    record->sleeps = usage.ru_nvcsw;
+    read_task_name(record->name);
+    record_commit(&reservation, sizeof(*record));
+}
+
 void report_cpu(void)
 {
     uint32_t pid = library.hooks_only ? 0 : library_caller();
+    report_thread(RECORD_THREAD_SUMS, pid);
     if (pid)
         report_process(RECORD_CPU, pid,
                        (struct process_record){.parent_pid = raw_syscall(SYS_getppid),

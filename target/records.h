@@ -34,6 +34,9 @@ void records_forget_writers(void);
 
 void report_process(enum record_kind kind, uint32_t pid, struct process_record record);
 
+/* Tells of the calling thread, if the recorder wants that. */
+void report_thread(enum record_kind kind, uint32_t pid);
+
 /* Tells how much CPU time the calling process has used so far. */
 void report_cpu(void);
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
+#include "annotate.h"
 #include "modules.h"
 #include "records.h"
 #include "signal_stack.h"
@@ -217,6 +218,8 @@ static void on_thread_exit(void *value)
     }
     if (library.stopped)
         return;
+    annotate_thread_end();
+    report_thread(RECORD_THREAD_SUMS, library.pid);
     if (own.self) {
         raw_syscall(SYS_timer_delete, own.timer);
         int64_t tail_ns = read_clock(CLOCK_THREAD_CPUTIME_ID) - own.last_cpu_ns;

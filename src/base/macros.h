@@ -8,4 +8,6 @@
 #define ALIGN_UP(value, alignment) (((value) + (alignment)-1) & ~((__typeof__(value))(alignment)-1))
 
 /* -1, 0 or 1, for qsort(). */
+#define CLAMP(value, low, high) MIN(MAX(value, low), high)
+
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

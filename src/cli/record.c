@@ -37,6 +37,9 @@ static const struct option_spec option_specs[] = {
      "Also sample allocations, on average one in this many bytes (default 512K; 1 counts them "
      "all), "
      "and follow their frees for the live heap, its peak and leaks."},
+    {"wall", 0, OPTION_FLAG, FIELD(recorder.wall), NULL,
+     "Also record wall-time: each thread's whole life, running, runnable or blocked, with the "
+     "stacks at which it waits."},
     {"engine", 0, OPTION_STRING, FIELD(recorder.engine), "NAME",
      "auto (the default), timer or perf. 'stackheat doctor' tells which can run here."},
     {"no-preload", 0, OPTION_FLAG, FIELD(recorder.no_preload), NULL,

@@ -35,6 +35,24 @@ enum frame_state {
 /* How far the function at `start` has built its frame when it is about to run `address`. */
 enum frame_state code_frame_state(const struct elf_image *image, uint64_t start, uint64_t address);
 
+/* What a function that has a frame pointer keeps between its saved registers and a call. */
+struct frame_layout {
+    /* Bytes that the prologue sets aside; there are at least so many. */
+    uint64_t locals;
+    /* Bytes that are taken off the stack right after the call. */
+    uint64_t arguments;
+    /* Nothing moves the stack pointer by an amount that is computed. */
+    bool is_fixed;
+};
+
+/* For the function from `start` to `end`, and its call that returns to `address`. */
+struct frame_layout code_frame_layout(const struct elf_image *image, uint64_t start, uint64_t end,
+                                      uint64_t address);
+
+/* Whether the code from `start` to `end` seems to hold a jump to between `low` and `high`. */
+bool code_jumps_into(const struct elf_image *image, uint64_t start, uint64_t end, uint64_t low,
+                     uint64_t high);
+
 struct plt_stub {
     uint64_t start;
     /* The table entry that it jumps through; 0 for the lazy binding code that stubs share. */

@@ -1,5 +1,6 @@
 #include "elf/instructions.h"
 
+#include "base/macros.h"
 #include "base/text.h"
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
@@ -7,6 +8,13 @@
 #define PUSH_RBP "\x55"
 #define MOV_RSP_TO_RBP "\x48\x89\xe5"
 #define MOV_RBX_TO_RSP "\x48\x89\xdc"
+#define SUB_IMM8_FROM_RSP "\x48\x83\xec"
+#define SUB_IMM32_FROM_RSP "\x48\x81\xec"
+#define ADD_IMM8_TO_RSP "\x48\x83\xc4"
+#define ADD_IMM32_TO_RSP "\x48\x81\xc4"
+#define AND_IMM8_WITH_RSP "\x48\x83\xe4"
+#define AND_IMM32_WITH_RSP "\x48\x81\xe4"
+#define JMP_REL8 "\xeb"
 #define SYSCALL "\x0f\x05"
 #define RET "\xc3"
 #define CALL_REL32 "\xe8"
@@ -15,6 +23,12 @@
 #define PUSH_THROUGH_RIP "\xff\x35"
 #define PUSH_IMM32 "\x68"
 #define RT_SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+
+enum {
+    /* How far after the link a prologue may set its locals aside. */
+    MAX_PROLOGUE_BYTES = 96,
+    PROBE_STEP_BYTES = 4096,
+};
 
 struct code {
     struct cursor bytes;
@@ -127,6 +141,85 @@ enum frame_state code_frame_state(const struct elf_image *image, uint64_t start,
             return address <= at ? FRAME_STATE_PUSHED : FRAME_STATE_LINKED;
     }
     return FRAME_STATE_UNKNOWN;
+}
+
+/* By how much the next instruction lowers the stack pointer, if by a constant; else 0. */
+static int64_t stack_growth(struct code code)
+{
+    if (SKIP(&code, SUB_IMM8_FROM_RSP))
+        return (int8_t)cursor_u8(&code.bytes);
+    if (SKIP(&code, SUB_IMM32_FROM_RSP))
+        return (int32_t)cursor_u32(&code.bytes);
+    if (SKIP(&code, ADD_IMM8_TO_RSP))
+        return -(int64_t)(int8_t)cursor_u8(&code.bytes);
+    return SKIP(&code, ADD_IMM32_TO_RSP) ? -(int64_t)(int32_t)cursor_u32(&code.bytes) : 0;
+}
+
+/* `and` with a constant, or `sub` or `mov` of a register, whose result is rsp. */
+static bool computes_stack_pointer(struct code code)
+{
+    if (SKIP(&code, AND_IMM8_WITH_RSP) || SKIP(&code, AND_IMM32_WITH_RSP))
+        return true;
+    uint8_t prefix = cursor_u8(&code.bytes), opcode = cursor_u8(&code.bytes);
+    uint8_t modrm = cursor_u8(&code.bytes);
+    bool is_epilogue = prefix == 0x48 && modrm == 0xec;
+    return (prefix & ~4) == 0x48 && (opcode == 0x29 || (opcode == 0x89 && !is_epilogue)) &&
+           (modrm & 0xc7) == 0xc4;
+}
+
+static bool advance(struct code *code, uint64_t end)
+{
+    cursor_u8(&code->bytes);
+    return ++code->address < end && !code->bytes.failed;
+}
+
+/* Instructions are not decoded, but searched for: three given bytes hardly occur by chance, and the
+ * caller checks what follows from them. */
+struct frame_layout code_frame_layout(const struct elf_image *image, uint64_t start, uint64_t end,
+                                      uint64_t address)
+{
+    struct frame_layout layout = {.arguments = MAX(-stack_growth(code_at(image, address)), 0)};
+    struct code code = code_at(image, start);
+    while (!SKIP(&code, MOV_RSP_TO_RBP)) {
+        if (!advance(&code, address))
+            return layout;
+    }
+    struct code prologue = code;
+    uint64_t limit = MIN(code.address + MAX_PROLOGUE_BYTES, address);
+    while (stack_growth(prologue) <= 0 && advance(&prologue, limit))
+        continue;
+    layout.locals = prologue.address < limit ? MAX(stack_growth(prologue), 0) : 0;
+
+    /* Against stack clashes, a large frame is set aside a page at a time. */
+    layout.is_fixed = layout.locals != PROBE_STEP_BYTES;
+    do
+        layout.is_fixed &= !computes_stack_pointer(code);
+    while (layout.is_fixed && advance(&code, end));
+    /* An epilogue takes the locals off in the same way. */
+    if (layout.arguments == layout.locals)
+        layout.arguments = 0;
+    return layout;
+}
+
+bool code_jumps_into(const struct elf_image *image, uint64_t start, uint64_t end, uint64_t low,
+                     uint64_t high)
+{
+    struct code code = code_at(image, start);
+    do {
+        struct code jump = code;
+        uint64_t target = 0;
+        if (SKIP(&jump, JMP_REL8)) {
+            target = jump.address + 1 + (int8_t)cursor_u8(&jump.bytes);
+        } else if (SKIP(&jump, JMP_REL32)) {
+            target = relative_target(&jump);
+        } else if (SKIP(&jump, "\x0f") && (cursor_u8(&jump.bytes) & 0xf0) == 0x80) {
+            jump.address++;
+            target = relative_target(&jump);
+        }
+        if (target - low < high - low)
+            return true;
+    } while (advance(&code, end));
+    return false;
 }
 
 static bool skip_table_jump(struct code *code, uint64_t *ret_slot)

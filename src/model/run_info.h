@@ -15,6 +15,8 @@
 #define FACT_VERSION "stackheat"
 #define FACT_REQUESTED_HZ "requested_hz"
 #define FACT_EXIT_STATUS "exit_status"
+/* With --wall: "switches" or "sums" (docs/wall-time.md). */
+#define FACT_THREAD_STATES "thread_states"
 
 /* Sums, so that those of blocks and of inputs add up. Recordings store these numbers: add at the
  * end. */

@@ -76,6 +76,10 @@ static struct error *warn_of_unsampled(const struct ledger *ledger, const struct
     if (!ledger->measures_cpu || share < NOTABLE_UNSAMPLED_SHARE ||
         ledger->unsampled < NOTABLE_UNSAMPLED_NS)
         return NULL;
+    if (engine->kind == &proc_engine)
+        return scribe_warn(ledger->scribe, "all CPU time is [unsampled]: %s. %s",
+                           perf_refusal_reason(settings->perf.refusal),
+                           perf_refusal_remedy(settings->perf.refusal));
     if (engine->kind == &perf_engine && !settings->perf.kernel)
         return scribe_warn(
             ledger->scribe,

@@ -47,6 +47,8 @@ struct error *engine_choose(const char *name, const char *program, struct engine
     bool automatic = !strcmp(name, "auto");
     if (!strcmp(name, timer_engine.name))
         TRY(create_timer(program, obstacle, settings, ret));
+    else if (automatic && !program && settings->follows_threads && settings->perf.refusal)
+        TRY(create(&proc_engine, settings, ret));
     else if (!strcmp(name, perf_engine.name) || (automatic && (!program || settings->event)))
         TRY(create(&perf_engine, settings, ret));
     else if (automatic)

@@ -6,7 +6,9 @@
 struct error *collector_place(struct collector *collector, const struct tracked_process *process,
                               const struct event *event, uint32_t *ret_thread, uint32_t *ret_labels)
 {
-    *ret_labels = 0;
+    *ret_labels = annotations_labels(&collector->annotations, event->tid);
+    if (collector->wall)
+        TRY(wall_add_state(collector->wall, STATE_RUNNING, ret_labels));
     return scribe_thread(collector->ledger.scribe, &process->program, event->tid,
                          tracker_thread_name(&collector->tracker, process, event), ret_thread);
 }
@@ -31,7 +33,8 @@ static struct error *take_sample(struct collector *collector, struct tracked_pro
     enum chain_end end;
     TRY(collector_place(collector, process, event, &sample.thread, &sample.labels));
     TRY(tracker_unwind(&collector->tracker, process, &event->stack, &stack, &end));
-    TRY(scribe_fill_slot(ledger->scribe, sample.stack, &stack, event->ticks));
+    TRY(collector->wall ? wall_take_sample(collector->wall, event, amount, &stack, &sample.stack)
+                        : scribe_fill_slot(ledger->scribe, sample.stack, &stack, event->ticks));
     TRY(scribe_add_sample(ledger->scribe, &sample));
     collector->samples += event->ticks;
     collector->ends[end] += event->ticks;
@@ -63,6 +66,13 @@ static struct error *note_obstacle(struct collector *collector,
 static struct error *take(struct event_sink *sink, const struct event *event)
 {
     struct collector *collector = (struct collector *)sink;
+    if (collector->wall)
+        TRY(wall_take(collector->wall, event));
+    if (event->kind == EVENT_SWITCH || event->kind == EVENT_LOST ||
+        event->kind == EVENT_THREAD_SUMS ||
+        (collector->engine && collector->engine->kind == &switches_engine))
+        return NULL;
+    TRY(annotations_take(&collector->annotations, event));
     struct tracked_process *process;
     TRY(tracker_apply(&collector->tracker, event, &process));
     if (collector->allocations)
@@ -76,13 +86,17 @@ static struct error *take(struct event_sink *sink, const struct event *event)
 
 struct error *collector_init(struct collector *collector)
 {
-    *collector = (struct collector){.sink.take = take, .ledger.tracker = &collector->tracker};
+    *collector = (struct collector){.sink.take = take,
+                                    .ledger.tracker = &collector->tracker,
+                                    .annotations.tracker = &collector->tracker};
     return tracker_init(&collector->tracker, true);
 }
 
 void collector_deinit(struct collector *collector)
 {
     allocations_destroy(collector->allocations);
+    wall_destroy(collector->wall);
+    annotations_deinit(&collector->annotations);
     tracker_deinit(&collector->tracker);
     vec_deinit(&collector->obstructed);
     vec_deinit(&collector->pending);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "os/proc.h"
-#include "record/ledger.h"
+#include "record/wall.h"
 #include "source/engine.h"
 
 /* The processes that one obstacle kept from being sampled. */
@@ -15,6 +15,9 @@ struct collector {
     struct event_sink sink;
     struct tracker tracker;
     struct ledger ledger;
+    struct annotations annotations;
+    /* NULL without --wall. */
+    struct wall *wall;
     /* The one whose event is being taken, if any. */
     struct engine *engine;
     pending_records pending;

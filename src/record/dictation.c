@@ -22,6 +22,11 @@ struct error *scribe_text(struct scribe *scribe, const char *text, size_t size, 
     return define(scribe, &scribe_ids(scribe)->strings, MESSAGE_TEXT, text, size, ret);
 }
 
+bool scribe_has_string(struct scribe *scribe, const char *text)
+{
+    return intern_find(&scribe_ids(scribe)->strings, text, strlen(text)) != INTERN_ABSENT;
+}
+
 struct error *scribe_value_type(struct scribe *scribe, const char *name, const char *unit,
                                 uint32_t *ret)
 {

@@ -1,6 +1,7 @@
 core_sources += files(
   'advice.c',
   'allocations.c',
+  'annotations.c',
   'checkup.c',
   'choice.c',
   'collector.c',
@@ -16,4 +17,9 @@ core_sources += files(
   'resident.c',
   'scribe.c',
   'transcript.c',
+  'wall.c',
+  'wall_look.c',
+  'wall_stacks.c',
+  'wall_sums.c',
+  'wall_switches.c',
 )

@@ -26,8 +26,9 @@ struct recorder {
     struct perf_event_choice event;
     struct engine_settings settings;
     /* Beside the timer, the adopter is `perf`, for the processes that the timer cannot sample.
-     * Beside any other engine, `hooks` is the preloaded library. */
-    struct engine *engine, *adopter, *hooks;
+     * Beside any other engine, `hooks` is the preloaded library. Only `perf` has switch
+     * records of its own. */
+    struct engine *engine, *adopter, *hooks, *switches;
     struct engine_settings adopter_settings;
     char program[PATH_MAX];
     enum obstacle obstacle;
@@ -98,6 +99,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
         .event = options->event ? &recorder->event : NULL,
         .period = options->period,
         .heap_spacing = options->alloc_spacing,
+        .follows_threads = options->wall,
         .wakeups = epoll_create1(EPOLL_CLOEXEC),
         .sink = &recorder->collector.sink,
     };
@@ -114,6 +116,11 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
     if (options->no_preload && options->alloc_spacing)
         return error_usage(
             "--no-preload rules out --alloc, which hooks the allocator from a preloaded library");
+    if (options->wall && options->event)
+        return error_usage(
+            "--wall needs samples of CPU time for its running threads; leave out -e");
+    if (options->wall)
+        TRY(wall_check());
     TRY(find_targets(recorder));
     TRY(collector_init(&recorder->collector));
     TRY(engine_choose(engine_name(options), options->command ? recorder->program : NULL,
@@ -132,12 +139,28 @@ void recorder_destroy(struct recorder *recorder)
     engine_destroy(recorder->engine);
     engine_destroy(recorder->adopter);
     engine_destroy(recorder->hooks);
+    engine_destroy(recorder->switches);
     scribe_destroy(recorder->scribe);
     collector_deinit(&recorder->collector);
     recording_file_deinit(&recorder->file);
     close_cleanup(&recorder->settings.wakeups);
     vec_deinit(&recorder->roots);
     free(recorder);
+}
+
+/* Without switch records, the wall makes do with the scheduler's sums. */
+static struct error *begin_wall(struct recorder *recorder)
+{
+    struct collector *collector = &recorder->collector;
+    bool has_switches = recorder->engine->kind == &perf_engine;
+    if (!has_switches && !recorder->settings.perf.refusal) {
+        struct error *error = switches_engine.create(&recorder->settings, &recorder->switches);
+        error = error ?: switches_engine.launch(recorder->switches, recorder->launch.pid);
+        has_switches = !error;
+        error_free(error);
+    }
+    return wall_create(&collector->ledger, &collector->annotations, has_switches,
+                       recorder->settings.wakeups, &collector->wall);
 }
 
 static struct error *begin_file(struct recorder *recorder)
@@ -159,7 +182,9 @@ static struct error *begin_file(struct recorder *recorder)
     ledger->scribe = recorder->scribe;
     ledger->looked_ns = recorder->start_ns;
     ledger->interval_ns = recorder->engine->interval_ns;
-    return ledger_start(ledger, settings->event);
+    recorder->collector.annotations.scribe = recorder->scribe;
+    TRY(ledger_start(ledger, settings->event));
+    return recorder->options->wall ? begin_wall(recorder) : NULL;
 }
 
 static struct error *begin_allocations(struct recorder *recorder)
@@ -183,6 +208,7 @@ static struct error *run_command(struct recorder *recorder)
     /* The command should not see the file under its temporary name. */
     if (program_obstacle(recorder->program) != OBSTACLE_MISSING)
         TRY(recording_file_publish(&recorder->file));
+    int64_t exec_ns = monotonic_ns();
     struct error *error =
         launch_blame(launch_exec(&recorder->launch), &recorder->state->exit_status);
     if (error) {
@@ -190,7 +216,7 @@ static struct error *run_command(struct recorder *recorder)
         return error;
     }
     recorder->state->command_pid = pid;
-    struct event event = {EVENT_EXEC, recorder->start_ns, pid, pid, .obstacle = recorder->obstacle};
+    struct event event = {EVENT_EXEC, exec_ns, pid, pid, .obstacle = recorder->obstacle};
     copy_name(event.name, path_base(recorder->program));
     return collector_take(&recorder->collector, event);
 }
@@ -248,6 +274,7 @@ static bool adopt(struct recorder *recorder, const struct event *obstructed)
     /* Sample counts compare only at one rate; being just off it avoids lockstep. */
     uint64_t rate = NS_PER_SECOND / recorder->engine->interval_ns;
     recorder->adopter_settings = recorder->settings;
+    recorder->adopter_settings.follows_threads = false;
     recorder->adopter_settings.frequency = rate - (rate < recorder->settings.frequency);
     struct error *error = recorder->adopter
                               ? NULL
@@ -262,7 +289,8 @@ static struct error *drain(struct recorder *recorder)
 {
     struct collector *collector = &recorder->collector;
     recorder->drained_ns = monotonic_ns();
-    struct engine *engines[] = {recorder->adopter, recorder->engine, recorder->hooks};
+    struct engine *engines[] = {recorder->adopter, recorder->engine, recorder->hooks,
+                                recorder->switches};
     TRY(collector_drain(collector, engines, ARRAY_SIZE(engines), recorder->drained_ns));
     VEC_FOREACH (event, &collector->obstructed) {
         struct obstacle_tally *tally = &collector->obstacles[event->obstacle];
@@ -322,6 +350,8 @@ struct error *recorder_step(struct recorder *recorder)
     bool launched = recorder->options->command, any_left = true;
     TRY(launched ? reap_and_drain(recorder, &any_left) : drain(recorder));
     int64_t now = recorder->drained_ns;
+    if (recorder->collector.wall)
+        TRY(wall_step(recorder->collector.wall, now));
     if (now - ledger->looked_ns >= LOOK_INTERVAL_NS) {
         TRY(ledger_look(ledger, now, false));
         any_left = launched ? any_left : any_root_runs(recorder);
@@ -358,6 +388,11 @@ struct error *recorder_stop(struct recorder *recorder)
     if (recorder->options->counting)
         TRY(counters_step(recorder->options->counting, recorder->scribe, true));
     TRY(drain(recorder));
+    if (collector->wall)
+        TRY(wall_finish(collector->wall, recorder->drained_ns));
+    struct engine *library = recorder->hooks ? recorder->hooks : recorder->engine;
+    TRY(annotations_finish(&collector->annotations, recorder->drained_ns,
+                           library->kind->totals(library, false).lost_annotations));
     TRY(ledger_look(ledger, recorder->drained_ns, true));
     /* Where neither wait4() nor a clock gives the total, the engine's own count does. */
     struct engine_totals totals = count_losses(recorder, true);

@@ -29,6 +29,7 @@ struct recorder_options {
     int64_t duration_ns;
     /* The mean bytes between samples of allocations. */
     uint64_t alloc_spacing;
+    bool wall;
     /* Nothing is loaded into the command. */
     bool no_preload;
     /* NULL, or counters for the same target that have yet to be started. */

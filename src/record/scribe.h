@@ -41,6 +41,7 @@ static inline MUST_USE struct error *scribe_string(struct scribe *scribe, const 
 {
     return scribe_text(scribe, text, strlen(text), ret);
 }
+bool scribe_has_string(struct scribe *scribe, const char *text);
 /* The set `base` with one label added or replaced; or, if `value` is 0, taken away. */
 MUST_USE struct error *scribe_labels(struct scribe *scribe, uint32_t base, struct label label,
                                      uint32_t *ret);

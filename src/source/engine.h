@@ -17,6 +17,8 @@ struct engine_settings {
     struct perf_access perf;
     /* `perf` will be attached to the processes that the timer cannot sample. */
     bool perf_adopts;
+    /* The states of threads are wanted too: switch records, or else word of each start and end. */
+    bool follows_threads;
     /* An epoll set, for the descriptors that ask for a drain before it is due. */
     int wakeups;
     /* Where the events go. */
@@ -31,7 +33,7 @@ struct engine {
 };
 
 struct engine_totals {
-    uint64_t lost_samples;
+    uint64_t lost_samples, lost_annotations;
     /* All that was counted, whether sampled or not; 0 if the engine does not know. */
     int64_t counted;
 };
@@ -65,7 +67,9 @@ struct engine_kind {
     struct engine_totals (*totals)(struct engine *engine, bool final);
 };
 
-extern const struct engine_kind timer_engine, perf_engine;
+extern const struct engine_kind timer_engine, perf_engine, proc_engine;
+/* The switch records of `perf` without its samples, beside another engine. */
+extern const struct engine_kind switches_engine;
 /* The preloaded library without its timer, beside another engine. It hands over only what the
  * program's own calls have written: annotations, allocations, launches. */
 extern const struct engine_kind hooks_engine;

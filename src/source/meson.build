@@ -1,4 +1,5 @@
 core_sources += files(
+  'attach.c',
   'capture.c',
   'engine.c',
   'heap_record.c',
@@ -6,6 +7,7 @@ core_sources += files(
   'pacer.c',
   'perf.c',
   'perf_ring.c',
+  'proc_engine.c',
   'timer.c',
   'timer_files.c',
   'timer_record.c',

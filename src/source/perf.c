@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "os/proc.h"
+#include "source/attach.h"
 #include "source/engine.h"
 #include "source/perf_ring.h"
 #include "track/perf_record.h"
@@ -15,6 +16,8 @@ enum {
     STACK_BYTES = 65528,
     /* How often an attach looks for threads that began meanwhile. */
     MAX_THREAD_SCANS = 8,
+    SAMPLE_RING_BYTES = 8 << 20,
+    SWITCH_RING_BYTES = 2 << 20,
 };
 
 struct perf {
@@ -72,6 +75,7 @@ static struct perf_event_attr make_attr(const struct engine_settings *settings)
         .comm = 1,
         .comm_exec = 1,
         .task = 1,
+        .context_switch = settings->follows_threads,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
@@ -85,6 +89,20 @@ static struct perf_event_attr make_attr(const struct engine_settings *settings)
     return attr;
 }
 
+static struct error *create(const struct engine_kind *kind, const struct engine_settings *settings,
+                            size_t ring_bytes, struct engine **ret)
+{
+    struct perf *perf = calloc(1, sizeof(*perf));
+    TRY_ALLOC(perf);
+    AUTO(engine_destroy) struct engine *engine = &perf->engine;
+    *engine = (struct engine){kind, NS_PER_SECOND / (int64_t)settings->frequency};
+    perf->settings = settings;
+    perf->attr = make_attr(settings);
+    TRY(perf_rings_open(&perf->rings, ring_bytes, settings->wakeups));
+    *ret = STEAL(engine);
+    return NULL;
+}
+
 static struct error *perf_create(const struct engine_settings *settings, struct engine **ret)
 {
     int refusal = settings->perf.refusal;
@@ -93,14 +111,27 @@ static struct error *perf_create(const struct engine_settings *settings, struct 
     if (settings->event && settings->event->needs_kernel && !settings->perf.kernel)
         return error_new("%s happens in the kernel, which this user may not sample. Run with sudo",
                          settings->event->name);
-    struct perf *perf = calloc(1, sizeof(*perf));
-    TRY_ALLOC(perf);
-    AUTO(engine_destroy) struct engine *engine = &perf->engine;
-    *engine = (struct engine){&perf_engine, NS_PER_SECOND / (int64_t)settings->frequency};
-    perf->settings = settings;
-    perf->attr = make_attr(settings);
-    TRY(perf_rings_open(&perf->rings, settings->wakeups));
-    *ret = STEAL(engine);
+    return create(&perf_engine, settings, SAMPLE_RING_BYTES, ret);
+}
+
+static struct error *switches_create(const struct engine_settings *settings, struct engine **ret)
+{
+    TRY(create(&switches_engine, settings, SWITCH_RING_BYTES, ret));
+    ((struct perf *)*ret)->attr = (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .inherit = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+        .context_switch = 1,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
     return NULL;
 }
 
@@ -161,7 +192,7 @@ static struct error *perf_launch(struct engine *engine, uint32_t pid)
     return follow_thread((struct perf *)engine, pid, true);
 }
 
-static struct error *attach_threads(struct perf *perf, struct event *event, struct event_sink *sink)
+static struct error *attach_threads(struct perf *perf, uint32_t pid, int64_t time_ns)
 {
     CLEANUP(map_deinit) struct map followed = {0};
     CLEANUP(vec_deinit) id_list threads = {0};
@@ -169,18 +200,14 @@ static struct error *attach_threads(struct perf *perf, struct event *event, stru
          scan++) {
         before = followed.count;
         threads.count = 0;
-        TRY(proc_list_threads(event->pid, &threads));
+        TRY(proc_list_threads(pid, &threads));
         VEC_FOREACH (tid, &threads) {
-            struct proc_status status;
-            if (map_get(&followed, *tid) != MAP_ABSENT || !proc_read_status(*tid, &status))
+            if (map_get(&followed, *tid) != MAP_ABSENT)
                 continue;
             TRY_ALLOC(map_put(&followed, *tid, 0));
             TRY(follow_thread(perf, *tid, false));
             perf->may_see_double |= scan > 0;
-            event->kind = EVENT_THREAD_NAME;
-            event->tid = *tid;
-            copy_name(event->name, status.name);
-            TRY(sink->take(sink, event));
+            TRY(attach_announce_thread(pid, *tid, time_ns, perf->settings->sink));
         }
     }
     return NULL;
@@ -189,19 +216,10 @@ static struct error *attach_threads(struct perf *perf, struct event *event, stru
 /* The mappings are read once the events run, so that none falls between the two. */
 static struct error *perf_attach(struct engine *engine, uint32_t pid)
 {
-    struct event_sink *sink = ((struct perf *)engine)->settings->sink;
-    struct event event = {.time_ns = monotonic_ns(), .pid = pid};
-    TRY(attach_threads((struct perf *)engine, &event, sink));
-    CLEANUP(proc_maps_deinit) struct proc_maps maps = {0};
-    error_free(proc_read_maps(pid, &maps));
-    event.kind = EVENT_MAP;
-    VEC_FOREACH (mapping, &maps.mappings) {
-        event.file = (struct mapped_file){mapping->start, mapping->end, mapping->offset,
-                                          mapping->path, mapping->inode};
-        if (mapping->executable)
-            TRY(sink->take(sink, &event));
-    }
-    return NULL;
+    struct perf *perf = (struct perf *)engine;
+    int64_t time_ns = monotonic_ns();
+    TRY(attach_threads(perf, pid, time_ns));
+    return attach_announce_mappings(pid, time_ns, perf->settings->sink);
 }
 
 static struct error *is_double(struct perf *perf, const struct event *event, uint32_t ring,
@@ -242,7 +260,7 @@ static struct error *perf_deliver(struct engine *engine, const struct pending_re
     if (event.kind == EVENT_LOST)
         perf->lost_records += event.amount;
     /* A task that has been reaped has no number. */
-    else if (event.kind && !skip && event.pid && event.pid <= INT32_MAX)
+    if (event.kind == EVENT_LOST || (event.kind && !skip && event.pid && event.pid <= INT32_MAX))
         return perf->settings->sink->take(perf->settings->sink, &event);
     return NULL;
 }
@@ -281,6 +299,18 @@ const struct engine_kind perf_engine = {
     .destroy = perf_destroy,
     .launch = perf_launch,
     .attach = perf_attach,
+    .collect = perf_collect,
+    .deliver = perf_deliver,
+    .release = perf_release,
+    .stop = perf_stop,
+    .totals = perf_totals,
+};
+
+const struct engine_kind switches_engine = {
+    .name = "switches",
+    .create = switches_create,
+    .destroy = perf_destroy,
+    .launch = perf_launch,
     .collect = perf_collect,
     .deliver = perf_deliver,
     .release = perf_release,

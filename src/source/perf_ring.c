@@ -11,7 +11,6 @@ enum {
     /* Every sample takes this much of a ring, however little stack it has. */
     MAX_RECORD_BYTES = 64 << 10,
     MIN_RING_BYTES = 2 * MAX_RECORD_BYTES,
-    MAX_RING_BYTES = 8 << 20,
     /* With many CPUs each gets less, but not less than any user may lock. */
     ALL_RINGS_BYTES = 32 << 20,
     FREE_RING_BYTES = 512 << 10,
@@ -72,10 +71,9 @@ static struct error *open_ring(struct perf_rings *rings, int cpu, int wakeups, b
     return NULL;
 }
 
-struct error *perf_rings_open(struct perf_rings *rings, int wakeups)
+struct error *perf_rings_open(struct perf_rings *rings, size_t bytes, int wakeups)
 {
     long cpus = sysconf(_SC_NPROCESSORS_CONF);
-    size_t bytes = MAX_RING_BYTES;
     while (bytes > FREE_RING_BYTES && bytes * cpus > ALL_RINGS_BYTES)
         bytes /= 2;
     for (; bytes >= MIN_RING_BYTES; bytes /= 2) {

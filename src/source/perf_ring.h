@@ -22,9 +22,9 @@ struct perf_rings {
     size_t data_bytes;
 };
 
-/* One for each CPU, as large as this user may lock. Each belongs to an event that counts nothing,
- * so that it outlives any profiled thread. `wakeups` is an epoll set. */
-MUST_USE struct error *perf_rings_open(struct perf_rings *rings, int wakeups);
+/* One for each CPU, of up to `bytes` if this user may lock that. Each belongs to an event that
+ * counts nothing, so that it outlives any profiled thread. `wakeups` is an epoll set. */
+MUST_USE struct error *perf_rings_open(struct perf_rings *rings, size_t bytes, int wakeups);
 void perf_rings_deinit(struct perf_rings *rings);
 
 /* Gives an event a ring of `data_bytes`. Takes `fd` over, also on failure. */

@@ -54,6 +54,7 @@ static struct error *timer_create_engine(const struct engine_settings *settings,
     TRY(timer_files_create(settings->heap_spacing, &timer->files));
     struct channel *channel = timer->files.channel;
     channel->perf_adopts = settings->perf_adopts;
+    channel->follows_threads = settings->follows_threads && settings->perf.refusal;
     channel->period_ns = period_ns;
     channel->interval_ns = engine->interval_ns;
     channel->unknown_stack_bytes = timer->unknown_stack_bytes = FIRST_UNKNOWN_STACK_BYTES;
@@ -156,7 +157,8 @@ static void timer_stop(struct engine *engine)
 
 static struct engine_totals timer_totals(struct engine *engine, bool final)
 {
-    return (struct engine_totals){((struct timer *)engine)->files.channel->lost_samples};
+    const struct channel *channel = ((struct timer *)engine)->files.channel;
+    return (struct engine_totals){channel->lost_samples, channel->lost_annotations};
 }
 
 const struct engine_kind timer_engine = {

@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "source/capture.h"
 #include "source/heap_record.h"
+#include "stackheat/annotate.h"
 
 /* No process has used more; a larger figure would overflow the sums. */
 #define MAX_CPU_NS (INT64_C(1) << 56)
@@ -88,6 +89,52 @@ static struct error *deliver_process(struct cursor bytes, enum event_kind kind, 
     return sink->take(sink, event);
 }
 
+static struct error *deliver_thread(struct cursor bytes, struct event *event,
+                                    struct event_sink *sink)
+{
+    struct thread_record record;
+    cursor_copy(&bytes, sizeof(record), &record);
+    if (bytes.failed || record.cpu_ns < 0 || record.cpu_ns > MAX_CPU_NS || !event->tid)
+        return NULL;
+    bool starts = record.header.kind == RECORD_THREAD_START && event->tid != event->pid;
+    event->kind = starts ? EVENT_FORK : EVENT_THREAD_SUMS;
+    event->amount = record.cpu_ns;
+    event->ticks = record.sleeps;
+    copy_name(event->name, record.name);
+    return sink->take(sink, event);
+}
+
+/* The program could change the bytes between the search for their end and the copy. */
+static void read_text(struct cursor *bytes, char ret[MAX_ANNOTATION_TEXT_BYTES + 1])
+{
+    size_t length = 0;
+    while ((ret[length] = (char)cursor_u8(bytes)) && length < MAX_ANNOTATION_TEXT_BYTES)
+        length++;
+    ret[length] = '\0';
+}
+
+static struct error *deliver_annotation(struct cursor bytes, struct event *event,
+                                        struct event_sink *sink)
+{
+    struct annotation_record record;
+    struct annotation annotation;
+    cursor_copy(&bytes, sizeof(record), &record);
+    read_text(&bytes, annotation.name);
+    read_text(&bytes, annotation.value);
+    annotation.what = record.what;
+    annotation.follows_loss = record.follows_loss;
+    event->kind = EVENT_ANNOTATION;
+    event->annotation = &annotation;
+    copy_name(event->name, record.thread_name);
+    if (bytes.failed)
+        return NULL;
+    TRY(sink->take(sink, event));
+    event->kind = record.what == STACKHEAT_ANNOTATION_PAUSE    ? EVENT_PAUSE
+                  : record.what == STACKHEAT_ANNOTATION_RESUME ? EVENT_RESUME
+                                                               : EVENT_NONE;
+    return event->kind ? sink->take(sink, event) : NULL;
+}
+
 struct error *timer_record_deliver(const void *bytes, size_t size, int64_t time_ns,
                                    int64_t interval_ns, struct event_sink *sink)
 {
@@ -112,6 +159,10 @@ struct error *timer_record_deliver(const void *bytes, size_t size, int64_t time_
         return heap_record_deliver(header.kind, record, &event, sink);
     if (header.kind == RECORD_MODULE)
         return deliver_module(record, &event, sink);
+    if (header.kind == RECORD_THREAD_START || header.kind == RECORD_THREAD_SUMS)
+        return deliver_thread(record, &event, sink);
+    if (header.kind == RECORD_ANNOTATION)
+        return deliver_annotation(record, &event, sink);
     if (header.kind < ARRAY_SIZE(process_events) && process_events[header.kind])
         return deliver_process(record, process_events[header.kind], &event, sink);
     return NULL;

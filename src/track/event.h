@@ -1,6 +1,7 @@
 /* What the sources tell of the profiled processes, in order of time. */
 #pragma once
 
+#include "model/sample.h"
 #include "unwind/module_cache.h"
 #include "unwind/snapshot.h"
 #include "wire/heap.h"
@@ -34,6 +35,14 @@ enum event_kind {
     EVENT_ALLOCATION,
     EVENT_FREE,
     EVENT_HEAP_STAGE,
+    /* The thread is in `state` from now on. */
+    EVENT_SWITCH,
+    /* A thread that is about to end or exec has used `amount`, and has slept `ticks` times. */
+    EVENT_THREAD_SUMS,
+    EVENT_ANNOTATION,
+    /* The process wants to be left out from now on, or no longer. */
+    EVENT_PAUSE,
+    EVENT_RESUME,
     /* `amount` records found no room. */
     EVENT_LOST,
 };
@@ -61,6 +70,14 @@ struct heap_event {
     };
 };
 
+/* A call of stackheat/annotate.h. */
+struct annotation {
+    uint32_t what;
+    /* The thread's previous one was lost. */
+    bool follows_loss;
+    char name[MAX_ANNOTATION_TEXT_BYTES + 1], value[MAX_ANNOTATION_TEXT_BYTES + 1];
+};
+
 /* Its pointers are valid only while it is being taken. */
 struct event {
     enum event_kind kind;
@@ -81,6 +98,8 @@ struct event {
     union {
         struct sampled_stack stack;
         struct mapped_file file;
+        enum thread_state state;
+        const struct annotation *annotation;
     };
 };
 

@@ -39,7 +39,9 @@ static void read_trailer(const struct perf_event_attr *attr, struct cursor *body
                                                  PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER));
     struct cursor trailer = *body;
     *body = cursor_slice(&trailer, cursor_left(&trailer) - size);
-    optional(&trailer, type & PERF_SAMPLE_TID);
+    uint64_t task = optional(&trailer, type & PERF_SAMPLE_TID);
+    ret->pid = (uint32_t)task;
+    ret->tid = task >> 32;
     ret->time_ns = (int64_t)(optional(&trailer, type & PERF_SAMPLE_TIME) & INT64_MAX);
     ret->source_id = optional(&trailer, type & PERF_SAMPLE_ID);
     optional(&trailer, type & PERF_SAMPLE_STREAM_ID);
@@ -242,6 +244,12 @@ bool perf_record_decode_all(const struct perf_event_attr *attr, const void *byte
         ret->pid = cursor_u32(&body);
         ret->tid = cursor_u32(&body);
         ret->amount = (int64_t)(cursor_u64(&body) & INT64_MAX);
+        break;
+    case PERF_RECORD_SWITCH:
+        ret->kind = EVENT_SWITCH;
+        ret->state = !(header.misc & PERF_RECORD_MISC_SWITCH_OUT)        ? STATE_RUNNING
+                     : header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STATE_RUNNABLE
+                                                                         : STATE_BLOCKED;
         break;
     case PERF_RECORD_LOST:
         ret->kind = EVENT_LOST;

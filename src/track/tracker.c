@@ -181,6 +181,11 @@ struct error *tracker_apply(struct tracker *tracker, const struct event *event,
     case EVENT_THREAD_EXIT:
         forget_thread(tracker, event->tid);
         return NULL;
+    case EVENT_PAUSE:
+    case EVENT_RESUME:
+        process->paused_ns = process->paused ? process->paused_ns : event->time_ns;
+        process->paused = event->kind == EVENT_PAUSE;
+        return NULL;
     case EVENT_UNMAP_ALL:
         process->space.mappings.count = 0;
         return NULL;

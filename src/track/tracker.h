@@ -33,10 +33,11 @@ struct tracked_process {
     /* NULL outside what is profiled. It stays while a child refers to it, even once forgotten. */
     struct tracked_process *parent;
     struct account account;
-    /* The program has asked that nothing be recorded for now. */
+    /* The program has asked that nothing be recorded for now, and since when. */
     bool paused;
     /* As last recorded. */
     int64_t resident_bytes;
+    int64_t paused_ns;
 
     /* Private. */
     unsigned references;

@@ -3,8 +3,10 @@
 #include <sys/ucontext.h>
 
 #include "base/intern.h"
+#include "base/macros.h"
 #include "base/map.h"
 #include "elf/instructions.h"
+#include "unwind/frame_pointer.h"
 #include "unwind/rule.h"
 
 struct unwinder {
@@ -19,6 +21,9 @@ struct walk {
     const struct address_space *space;
     const struct snapshot *snapshot;
     struct registers registers;
+    bool after_call;
+    /* The rule of the last frame, if it counts from a frame pointer that is not known. */
+    const struct rule *stuck;
 };
 
 struct error *unwinder_create(struct unwinder **ret)
@@ -154,13 +159,24 @@ static bool step(const struct unwinder *unwinder, struct walk *walk, const struc
     }
 }
 
-struct error *unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
-                            const struct snapshot *snapshot, struct call_chain *ret)
+static bool needs_frame_pointer(const struct unwinder *unwinder, const struct rule *rule)
 {
-    struct walk walk = {space, snapshot, snapshot->registers};
+    if (rule->kind == RULE_ROW) {
+        const struct cfi_row *row = &unwinder->rows.items[rule->row_index];
+        return !rule->signal_frame &&
+               (row->cfa_expression.kind || row->cfa_register == REGISTER_FP);
+    }
+    return rule->kind == RULE_SIMPLE ? rule->cfa_register == REGISTER_FP
+                                     : rule->kind == RULE_BARE && rule->try_frame_pointer;
+}
+
+/* Appends frames to `ret` for as long as it can. */
+static struct error *walk_on(struct unwinder *unwinder, struct walk *state, struct call_chain *ret)
+{
+    struct walk walk = *state;
+    const struct address_space *space = walk.space;
     const struct mapping *mapping = NULL;
-    bool after_call = false;
-    ret->frames.count = 0;
+    bool after_call = walk.after_call;
     ret->end = CHAIN_OUT_OF_STACK;
 
     while (register_known(&walk.registers, REGISTER_PC) && ret->frames.count < MAX_CHAIN_DEPTH) {
@@ -187,6 +203,11 @@ struct error *unwinder_walk(struct unwinder *unwinder, const struct address_spac
         }
         if (!register_known(&walk.registers, REGISTER_SP))
             break;
+        if (!register_known(&walk.registers, REGISTER_FP) && needs_frame_pointer(unwinder, rule)) {
+            *state = (struct walk){space, walk.snapshot, walk.registers, after_call, rule};
+            ret->end = CHAIN_NO_RULE;
+            break;
+        }
 
         uint64_t sp = walk.registers.value[REGISTER_SP];
         /* Each step must move up the stack, so that the walk ends. Only a leaf, such as vfork(),
@@ -202,4 +223,50 @@ struct error *unwinder_walk(struct unwinder *unwinder, const struct address_spac
         after_call = !rule->signal_frame;
     }
     return NULL;
+}
+
+/* How far below the frame pointer the function has pushed registers. */
+static uint64_t saved_bytes(const struct rule *rule)
+{
+    int lowest = 0;
+    for (unsigned i = 0; rule->kind == RULE_SIMPLE && i < rule->saved_count; i++)
+        lowest = MIN(lowest, rule->cfa_offset + rule->offsets[i]);
+    return -lowest;
+}
+
+static struct error *recover_frame_pointer(struct unwinder *unwinder, const struct walk *stuck,
+                                           struct call_chain *chain)
+{
+    size_t index = chain->frames.count - 1;
+    struct frame_search search;
+    TRY(frame_search_begin(chain->frames.items[index], stuck->registers.value[REGISTER_SP],
+                           saved_bytes(stuck->stuck), stuck->snapshot, &search));
+    bool searched = search.end;
+    for (uint64_t candidate, pc, target; frame_search_next(&search, &candidate);) {
+        if (!snapshot_read(stuck->snapshot, candidate + 8, &pc) ||
+            !(is_return_address(stuck, pc, &target) || candidate == search.expected))
+            continue;
+        struct walk walk = *stuck;
+        bool found;
+        register_set(&walk.registers, REGISTER_FP, candidate);
+        chain->frames.count = index;
+        TRY(walk_on(unwinder, &walk, chain));
+        TRY(frame_search_judge(&search, candidate, chain, index, &found));
+        if (found)
+            return NULL;
+    }
+    chain->frames.count = index + 1;
+    chain->end = searched ? CHAIN_OUT_OF_STACK : CHAIN_NO_RULE;
+    return NULL;
+}
+
+struct error *unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
+                            const struct snapshot *snapshot, struct call_chain *ret)
+{
+    struct walk walk = {space, snapshot, snapshot->registers};
+    ret->frames.count = 0;
+    TRY(walk_on(unwinder, &walk, ret));
+    if (!walk.stuck || register_known(&snapshot->registers, REGISTER_FP))
+        return NULL;
+    return recover_frame_pointer(unwinder, &walk, ret);
 }

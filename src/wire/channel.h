@@ -34,6 +34,9 @@ enum {
     /* How much of the start of a loaded file identifies it. */
     MODULE_HEAD_BYTES = 1536,
     MODULE_PATH_BYTES = 4096,
+    MAX_ANNOTATION_TEXT_BYTES = 255,
+    /* Beside those of enum stackheat_annotation. */
+    ANNOTATION_THREAD_END = 1000,
 };
 
 struct lane {
@@ -63,6 +66,8 @@ struct channel {
     /* Another engine samples, and follows processes and their files. The library then has no timer,
      * and of those things it tells only where it cannot follow. */
     uint32_t hooks_only;
+    /* The recorder wants to hear of the start and the end of each thread. */
+    uint32_t follows_threads;
     int64_t period_ns;
     /* The time between samples that the kernel's tick allows. */
     int64_t interval_ns;
@@ -78,7 +83,7 @@ struct channel {
     _Atomic uint32_t closed;
     /* The recorder can take only one sampled allocation in 2^this. */
     _Atomic uint32_t heap_widening;
-    _Atomic uint64_t lost_samples, lost_allocations, lost_frees;
+    _Atomic uint64_t lost_samples, lost_allocations, lost_frees, lost_annotations;
     struct lane lanes[MAX_LANES];
     _Alignas(4096) char data[];
 };
@@ -107,6 +112,10 @@ enum record_kind {
     RECORD_ALLOCATION_SNAPSHOT,
     RECORD_FREE,
     RECORD_HEAP_STAGE,
+    /* These two are a struct thread_record. */
+    RECORD_THREAD_START,
+    RECORD_THREAD_SUMS,
+    RECORD_ANNOTATION,
 };
 
 struct record_header {
@@ -160,4 +169,19 @@ struct process_record {
     /* All that the process has used; for RECORD_REAPED, with the children that it waited for. */
     int64_t cpu_ns;
     char name[NAME_BYTES];
+};
+
+struct thread_record {
+    struct record_header header;
+    int64_t cpu_ns;
+    /* How often it has given up its CPU to wait for something. */
+    uint64_t sleeps;
+    char name[NAME_BYTES];
+};
+
+/* The name and the value follow, each with a NUL. */
+struct annotation_record {
+    struct record_header header;
+    uint32_t what, follows_loss;
+    char thread_name[NAME_BYTES];
 };

@@ -27,6 +27,12 @@ enum {
         13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16                                   \
     }
 
+/* The DWARF registers that hold the arguments of a system call. */
+#define SYSCALL_ARGUMENT_REGISTERS                                                                 \
+    {                                                                                              \
+        5, 4, 1, 10, 8, 9                                                                          \
+    }
+
 /* For each DWARF register, its bit in perf's `sample_regs_user`. */
 #define PERF_REGISTER_BITS                                                                         \
     {                                                                                              \

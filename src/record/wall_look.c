@@ -1,0 +1,94 @@
+/* Looks at a thread through /proc, and unwinds it if it sleeps. */
+#include "base/cleanup.h"
+#include "base/macros.h"
+#include "record/wall_thread.h"
+
+enum {
+    FIRST_STACK_BYTES = 8 << 10
+};
+
+static bool read_times(struct wall *wall, struct wall_thread *thread, struct task_times *ret)
+{
+    if (thread->times_fd >= 0)
+        return task_read_times(thread->times_fd, ret);
+    AUTO_CLOSE int fd = task_open_times(thread->task);
+    bool alive = task_read_times(fd, ret);
+    if (alive && wall->spare_descriptors) {
+        wall->spare_descriptors--;
+        thread->times_fd = fd;
+        fd = -1;
+    }
+    return alive;
+}
+
+void wall_forget_looks(struct wall *wall, struct wall_thread *thread)
+{
+    wall->spare_descriptors += thread->times_fd >= 0;
+    close_cleanup(&thread->times_fd);
+}
+
+static struct error *name_wait(struct scribe *scribe, const struct raw_stack *stack, long syscall,
+                               uint32_t *ret)
+{
+    TRY(scribe_stack(scribe, stack, ret));
+    if (syscall < 0)
+        return NULL;
+    char room[32];
+    uint32_t name;
+    TRY(scribe_string(scribe, syscall_name(syscall, room), &name));
+    return scribe_leaf(scribe, *ret, name, FRAME_KERNEL, ret);
+}
+
+/* A copy counts only if the thread has not had a CPU from before its registers were read until
+ * after its stack was. The end of a stack is not known, so the copy grows until it is enough. */
+static struct error *find_stack(struct wall *wall, struct wall_thread *thread,
+                                const struct task_wait *wait, struct sighting *sighting)
+{
+    struct tracker *tracker = wall->ledger->tracker;
+    struct tracked_process *process = tracker_find(tracker, thread->task.pid);
+    uint64_t sp = wait->registers.value[REGISTER_SP], runs = sighting->times.runs;
+    for (size_t size = thread->stack_bytes ?: FIRST_STACK_BYTES; process; size *= 4) {
+        TRY_ALLOC(buffer_reserve(&wall->stack_copy, size));
+        uint8_t *bytes = (uint8_t *)wall->stack_copy.data;
+        size_t got = task_read_memory(thread->task, sp, size, bytes);
+        if (!read_times(wall, thread, &sighting->times) || sighting->times.runs != runs)
+            break;
+        struct sampled_stack copy = {{wait->registers, {{sp, got, bytes}}}};
+        struct raw_stack stack;
+        enum chain_end end;
+        TRY(tracker_unwind(tracker, process, &copy, &stack, &end));
+        if (end == CHAIN_OUT_OF_STACK && got == size && size < MAX_STACK_BYTES)
+            continue;
+        if (end != CHAIN_OUT_OF_STACK)
+            thread->stack_bytes = MIN(size, 16 * FIRST_STACK_BYTES);
+        return name_wait(wall->ledger->scribe, &stack, wait->syscall, &sighting->stack);
+    }
+    return NULL;
+}
+
+struct error *wall_look(struct wall *wall, struct wall_thread *thread, struct sighting *ret)
+{
+    struct sighting *last = &thread->last_look;
+    *ret = (struct sighting){TASK_GONE, monotonic_ns(), wall->round_ns};
+    if (!read_times(wall, thread, &ret->times))
+        return NULL;
+    if (last->stack && ret->times.runs == last->times.runs) {
+        ret->activity = last->activity;
+        ret->stack = last->stack;
+        ret->labels = last->labels;
+    } else {
+        struct task_wait wait;
+        uint64_t runs = ret->times.runs;
+        ret->activity = task_read_wait(thread->task, &wait);
+        ret->time_ns = monotonic_ns();
+        ret->labels = annotations_labels(wall->annotations, thread->task.tid);
+        if (ret->activity == TASK_ASLEEP) {
+            TRY(find_stack(wall, thread, &wait, ret));
+        } else if (ret->activity == TASK_ASLEEP_HIDDEN && read_times(wall, thread, &ret->times)) {
+            ret->stack = ret->times.runs == runs ? wall->ledger->unsampled_stack : 0;
+            copy_name(wall->hidden_name, thread->program.name);
+        }
+    }
+    *last = *ret;
+    return NULL;
+}

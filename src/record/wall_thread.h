@@ -1,0 +1,194 @@
+/* What the files of record/wall.h share. */
+#pragma once
+
+#include "base/clock.h"
+#include "os/task.h"
+#include "record/wall.h"
+
+/* The mean time between looks. */
+#define LOOK_NS (5 * NS_PER_MS)
+/* How often what a thread has gathered is recorded, at the least. */
+#define FLUSH_NS (300 * NS_PER_MS)
+
+/* Time in one state. One that was merged from several covers more than its amount. */
+struct stretch {
+    int64_t start_ns, end_ns, amount_ns;
+    enum thread_state state;
+    /* The scribe's ids. The stack is 0 while it is not known. */
+    uint32_t stack, labels;
+    /* How many were merged. */
+    uint32_t count;
+    /* It is running time from the end of one wait to the start of the next. */
+    bool is_whole_run;
+};
+
+typedef VEC(struct stretch) stretch_list;
+
+/* A stack at which a thread has lately been seen to sleep. */
+struct wait_site {
+    uint32_t stack;
+    /* The time that the looks say was spent here, less what has been recorded for it. */
+    int64_t credit_ns;
+    int64_t seen_ns;
+    /* Of the waits that were seen here; 0 if their lengths are not known. */
+    int64_t shortest_ns, longest_ns;
+};
+
+/* What one look has found. */
+struct sighting {
+    enum task_activity activity;
+    int64_t time_ns;
+    /* Since the thread last had its chance of a look. */
+    int64_t gap_ns;
+    struct task_times times;
+    /* Where it sleeps; 0 if it is awake, or has moved during the look. */
+    uint32_t stack, labels;
+};
+
+/* For a thread that has switch records. */
+struct switch_track {
+    /* STATE_COUNT until the first record or look. */
+    enum thread_state state;
+    int64_t state_start_ns;
+    /* The state before it was blocked. */
+    bool was_woken;
+    /* A record has come since the last look. */
+    bool active;
+    /* A look that no drain has caught up with, and the one that belongs to the present wait. */
+    struct sighting pending, bound;
+    uint32_t labels;
+    /* Waits that have ended since the last look. */
+    stretch_list ended;
+    /* The part of the scheduler's sum of waiting that has been recorded as runnable. */
+    int64_t wait_told_ns;
+};
+
+/* For one that has none. */
+struct sum_track {
+    /* The scheduler's sums at `since_ns`. */
+    struct task_times base;
+    bool has_base;
+    /* The latest that are known, and when they were last seen to have moved. */
+    struct task_times latest;
+    int64_t moved_ns;
+    /* How often it has slept: when that was last looked up, and by its own word. */
+    int64_t sleeps, last_sleeps;
+    /* The look that found it asleep at `since_ns`, if any, and when the one after that came. */
+    struct sighting prior;
+    int64_t after_prior_ns;
+    /* Running time that the sums have shown and no sample has been given, and what has been given
+     * up for unsampled. */
+    int64_t owed_ns, written_off_ns;
+    /* The mean length of its latest runs, if it slept between them; else 0. */
+    int64_t mean_run_ns;
+    /* The last sign of life; it is the thread's own word that it is ending, if `ending`. */
+    int64_t alive_ns;
+    bool ending;
+};
+
+struct wall_thread {
+    struct task task;
+    /* Its place in the wall's array. It is NULL there once it has ended. */
+    uint32_t index;
+    struct program_identity program;
+    char name[NAME_BYTES];
+    /* Nothing tells of a new name, and the thread has run since it was read. */
+    bool name_is_stale;
+    /* It is followed from its start. */
+    bool is_newborn;
+    int64_t born_ns;
+    /* Its life has been divided into stretches up to here. */
+    int64_t since_ns;
+    int64_t flushed_ns;
+    bool has_switches;
+    struct switch_track switches;
+    struct sum_track sums;
+
+    /* Kept by wall_look.c. */
+    int times_fd;
+    uint32_t stack_bytes;
+    struct sighting last_look;
+
+    /* Kept by wall_stacks.c. Stretches that wait for a stack: from a sample, and from a look. */
+    stretch_list awake, unseen;
+    struct wait_site sites[8];
+    bool has_sample;
+    uint32_t sample_labels;
+    /* How much more running time the last sample can stand for. */
+    int64_t sample_credit_ns;
+};
+
+struct wall {
+    struct ledger *ledger;
+    struct annotations *annotations;
+    bool has_switches, lost_switches;
+    VEC(struct wall_thread *) threads;
+    id_list free_places;
+    struct map by_tid;
+
+    int timer_fd;
+    int64_t due_ns, drained_ns, scanned_ns;
+    /* A round looks at every thread once, and may take several steps. */
+    size_t cursor;
+    int64_t round_start_ns, round_ns;
+    unsigned spare_descriptors;
+    struct buffer stack_copy;
+
+    uint32_t value_type;
+    struct label states[STATE_COUNT];
+    /* How many more stretches may be recorded one by one before they are merged. */
+    int64_t budget;
+    /* What has been recorded: in all, and without a stack. Then what found no room. */
+    int64_t total_ns, unsampled_ns, lost_ns;
+    char hidden_name[NAME_BYTES];
+};
+
+static inline uint32_t wall_slot(const struct wall_thread *thread)
+{
+    return SCRIBE_SLOT(thread->index + 1);
+}
+
+/* wall_look.c. A thread that has not run since it was last seen asleep is not looked at again. */
+MUST_USE struct error *wall_look(struct wall *wall, struct wall_thread *thread,
+                                 struct sighting *ret);
+void wall_forget_looks(struct wall *wall, struct wall_thread *thread);
+
+/* wall_switches.c and wall_sums.c: the two ways to divide a life into stretches. A `step` looks if
+ * need be, and with `is_due` passes on all that it can. An `advance` goes up to `time_ns`. */
+MUST_USE struct error *switches_take(struct wall *wall, struct wall_thread *thread,
+                                     const struct event *event);
+MUST_USE struct error *switches_take_sample(struct wall *wall, struct wall_thread *thread,
+                                            int64_t time_ns);
+MUST_USE struct error *switches_step(struct wall *wall, struct wall_thread *thread, bool is_due,
+                                     bool *ret_gone);
+MUST_USE struct error *switches_advance(struct wall *wall, struct wall_thread *thread,
+                                        int64_t time_ns);
+/* The thread's life from `since_ns` on is to be told by the sums. */
+void sums_begin(struct wall_thread *thread, bool is_newborn);
+void sums_take_last_word(struct wall_thread *thread, const struct event *event);
+MUST_USE struct error *sums_take_sample(struct wall *wall, struct wall_thread *thread,
+                                        int64_t time_ns, int64_t cpu_ns);
+MUST_USE struct error *sums_step(struct wall *wall, struct wall_thread *thread, bool is_due,
+                                 bool *ret_gone);
+MUST_USE struct error *sums_advance(struct wall *wall, struct wall_thread *thread, int64_t time_ns,
+                                    bool is_end);
+
+/* wall_stacks.c: from stretches to samples. */
+static inline struct stretch stretch_over(enum thread_state state, int64_t start_ns, int64_t end_ns)
+{
+    return (struct stretch){start_ns, end_ns, end_ns - start_ns, state, .count = 1};
+}
+MUST_USE struct error *stretch_add(struct wall *wall, stretch_list *list, struct stretch stretch);
+/* For one whose stack is known. */
+MUST_USE struct error *wall_record(struct wall *wall, struct wall_thread *thread,
+                                   struct stretch stretch);
+/* The stretches in `awake` are given the stack in the thread's slot, as far as its credit goes;
+ * but for the last `keep_ns` of running. */
+MUST_USE struct error *wall_settle_awake(struct wall *wall, struct wall_thread *thread,
+                                         int64_t keep_ns);
+/* Notes a sighting that stands for `credit_ns` more than has been recorded. */
+void wall_credit_site(struct wall_thread *thread, const struct sighting *sighting,
+                      int64_t credit_ns, int64_t length_ns);
+/* Gives stacks to those in `unseen` that can have one; and to all that ended before `before_ns`. */
+MUST_USE struct error *wall_settle_unseen(struct wall *wall, struct wall_thread *thread,
+                                          int64_t before_ns);
