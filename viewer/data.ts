@@ -85,7 +85,7 @@ export interface Report {
   places?: string[];
 }
 
-export async function unpack(base64: string): Promise<Report> {
+export async function unpack<Data>(base64: string): Promise<Data> {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);

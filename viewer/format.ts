@@ -33,6 +33,11 @@ export function amount(value: number, unit: string): string {
   return `${number.toFixed(size === 1 && Number.isInteger(number) ? 0 : decimals)} ${suffix}`;
 }
 
+/** Four digits, or all of a whole part that has more. */
+export function rounded(value: number): string {
+  return Math.abs(value) >= 999.95 ? count(Math.round(value)) : `${Number(value.toPrecision(4))}`;
+}
+
 export function signedAmount(value: number, unit: string): string {
   return (value > 0 ? "+" : "") + amount(value, unit);
 }

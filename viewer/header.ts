@@ -8,7 +8,7 @@ import { amount, count, growth, printable, signedAmount } from "./format";
 const ENOUGH_SAMPLES = 100;
 const ENOUGH_COMPLETE = 0.95;
 
-function figure(label: string, text: string, poor = false): HTMLElement {
+export function figure(label: string, text: string, poor = false): HTMLElement {
   const className = poor ? "poor" : "";
   return element("div", { className }, element("dd", {}, text), element("dt", {}, label));
 }

@@ -1,8 +1,10 @@
-# Each entry point, with its style sheet, becomes a header of strings: report_assets.h, svg_assets.h.
+# Each entry point, with its style sheet, becomes a header of strings: report_assets.h and so on.
 esbuild = find_program('esbuild')
 embed = [find_program('python3'), files('../scripts/embed.py')]
 
 viewer_modules = files(
+  'chart.css',
+  'chart.ts',
   'colours.ts',
   'data.ts',
   'dom.ts',
@@ -10,13 +12,16 @@ viewer_modules = files(
   'format.ts',
   'frames.ts',
   'header.ts',
+  'metric_cards.ts',
+  'metric_data.ts',
+  'page.css',
   'search.ts',
   'table.ts',
   'tooltip.ts',
   'tsconfig.json',
 )
 
-foreach page : ['report', 'svg']
+foreach page : ['report', 'svg', 'metrics']
   bundles = []
   foreach kind : [['ts', 'js'], ['css', 'css']]
     bundles += custom_target(

@@ -304,7 +304,7 @@ function sameFrameUnder(root: Frame, old?: Frame): Frame {
   return found ?? root;
 }
 
-unpack(document.getElementById("data")?.textContent ?? "")
+unpack<Report>(document.getElementById("data")?.textContent ?? "")
   .then((report) => new Page(report).focus())
   .catch((error) => {
     const advice = "It needs a browser from 2024 or later, and the whole file.";

@@ -12,6 +12,8 @@
         size_t count, capacity;                                                                    \
     }
 
+typedef VEC(uint32_t) id_list;
+
 #define VEC_ITEM_SIZE(vec) sizeof(__typeof__(*(vec)->items))
 
 /* These three are false when memory runs out, and then leave the array as it was. */

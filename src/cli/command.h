@@ -34,5 +34,6 @@ extern const struct command info_command;
 extern const struct command diff_command;
 extern const struct command report_command;
 extern const struct command record_command;
+extern const struct command metrics_command;
 extern const struct command doctor_command;
 extern const struct command gpu_command;

@@ -45,6 +45,8 @@ struct error *metric_options_load(const struct metric_options *options, const st
     TRY(metric_set_load_built_in(set));
     TRY(metric_set_link(set));
 
+    ret->is_default = !options->names.count && options->files.count == ret->event_files.count &&
+                      !options->definitions.count;
     VEC_FOREACH (names, &options->names)
         TRY(metric_select(set, *names, &ret->ids));
     return ret->ids.count ? NULL : metric_select_default(set, &ret->ids);

@@ -17,6 +17,8 @@ struct metric_choice {
     /* Linked. */
     struct metric_set set;
     metric_ids ids;
+    /* Whether they are simply all the built-in ones. */
+    bool is_default;
     /* Those of --metrics-file that describe events. */
     string_list event_files;
 };

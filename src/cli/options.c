@@ -107,6 +107,9 @@ struct error *options_parse(const struct option_group *groups, bool operands_end
             options_ended |= operands_end_options;
         } else if (!strcmp(word, "--")) {
             options_ended = true;
+            struct match dashes = find(groups, settings, 0, "", 0);
+            if (dashes.spec)
+                *(bool *)dashes.field = true;
             arguments++;
         } else if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
             ret->help = true;

@@ -26,7 +26,7 @@ enum option_kind {
 extern const char OPTION_BARE[];
 
 struct option_spec {
-    /* Without the dashes. NULL ends the table. */
+    /* Without the dashes. NULL ends the table. A flag called "" is set by `--` itself. */
     const char *name;
     /* The short form, or 0. */
     char letter;

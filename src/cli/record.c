@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/counting.h"
+#include "cli/metric_counting.h"
 #include "cli/record_summary.h"
 #include "cli/run.h"
 #include "cli/terminal.h"
@@ -17,6 +18,7 @@ struct settings {
     const char *alloc;
     bool no_report, metrics;
     struct counting_options counting;
+    struct metric_options definitions;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -127,7 +129,8 @@ static struct error *record(struct run *run, struct recorder *recorder)
     return NULL;
 }
 
-static struct error *record_to_the_end(const struct settings *settings, struct run *run)
+static struct error *record_to_the_end(const struct settings *settings,
+                                       const struct metric_choice *metrics, struct run *run)
 {
     const struct recorder_options *options = &settings->recorder;
     AUTO(recorder_destroy) struct recorder *recorder = NULL;
@@ -142,18 +145,20 @@ static struct error *record_to_the_end(const struct settings *settings, struct r
     malloc_trim(0);
     if (run->state.phase == RECORDER_REST_IDLE)
         terminal_message("the command has left idle processes behind; they run on, unrecorded");
-    return summarise_recording(options->path, !settings->no_report);
+    return summarise_recording(options->path, metrics, !settings->no_report);
 }
 
 /* `*ret` stays NULL if no counters are asked for. */
 static struct error *prepare_counting(const struct settings *settings, const string_list *command,
-                                      struct counting **ret)
+                                      struct counting **ret, struct metric_choice *ret_metrics)
 {
     struct counting_options options = settings->counting;
     options.pids = settings->pids;
-    if (!settings->metrics && !options.interval_ns && !options.per)
+    if (!settings->metrics && !options.interval_ns && !options.per &&
+        !metric_options_given(&settings->definitions))
         return NULL;
-    return counting_prepare(&options, command, ret);
+    TRY(counting_prepare(&options, command, ret));
+    return metric_options_apply(&settings->definitions, *ret, ret_metrics);
 }
 
 static struct error *run_record(void *opaque, const string_list *operands, int *ret_status)
@@ -172,11 +177,13 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
     TRY(check_options(options));
     occupy_standard_descriptors();
     AUTO(counting_destroy) struct counting *counting = NULL;
-    TRY(prepare_counting(settings, operands, &counting));
+    CLEANUP(metric_choice_deinit) struct metric_choice metrics = {0};
+    TRY(prepare_counting(settings, operands, &counting, &metrics));
     options->counting = counting;
 
     struct run run = {.signals.fd = -1};
-    return run_conclude(&run, options->command, record_to_the_end(settings, &run), ret_status);
+    return run_conclude(&run, options->command, record_to_the_end(settings, &metrics, &run),
+                        ret_status);
 }
 
 const struct command record_command = {
@@ -196,7 +203,12 @@ const struct command record_command = {
                 "  stackheat record --alloc -- ./app\n"
                 "  stackheat record -p 1234 --duration 10s\n"
                 "  stackheat record -e page-faults -- ./app\n",
-    .groups = (const struct option_group[]){{"Options", option_specs}, {0}},
+    .groups =
+        (const struct option_group[]){
+            {"Options", option_specs},
+            {METRIC_OPTIONS_TITLE, metric_option_specs, FIELD(definitions)},
+            {0},
+        },
     .operands_end_options = true,
     .settings_size = sizeof(struct settings),
     .run = run_record,

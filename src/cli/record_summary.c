@@ -5,6 +5,7 @@
 #include "cli/gpu_tables.h"
 #include "cli/heap_summary.h"
 #include "cli/inputs.h"
+#include "cli/metrics_text.h"
 #include "cli/summary.h"
 #include "cli/terminal.h"
 #include "report/report.h"
@@ -49,7 +50,8 @@ static struct error *print_gpu(const struct query *query, struct gpu_stats *stat
     return NULL;
 }
 
-struct error *summarise_recording(const char *path, bool with_report)
+struct error *summarise_recording(const char *path, const struct metric_choice *metrics,
+                                  bool with_report)
 {
     /* A device or a pipe cannot be read back. */
     struct stat status;
@@ -59,8 +61,10 @@ struct error *summarise_recording(const char *path, bool with_report)
     CLEANUP(query_deinit) struct query query = {0};
     CLEANUP(gpu_stats_deinit) struct gpu_stats gpu;
     gpu_stats_init(&gpu, GPU_SUMMARY_ITEMS);
-    struct load_request request = {
-        .details = DETAIL_LABELS, .all_values = true, .quiet = true, .item_sink = &gpu.sink};
+    struct load_request request = {.details = DETAIL_LABELS | DETAIL_READINGS,
+                                   .all_values = true,
+                                   .quiet = true,
+                                   .item_sink = &gpu.sink};
     TRY(inputs_load(&defaults, &path, 1, request, &query));
     const struct run_info *run = &query.profile.run;
     if (run->quality[QUALITY_SAMPLES]) {
@@ -72,6 +76,7 @@ struct error *summarise_recording(const char *path, bool with_report)
         terminal_message(
             "no samples were taken: the program used too little CPU time, or could not be sampled");
     }
+    TRY(print_metric_summary(&query, metrics, path, stderr));
     TRY(print_gpu(&query, &gpu));
     TRY(print_allocations(&query, ALLOCATOR_ROWS, stderr));
     VEC_FOREACH (warning, &run->warnings)

@@ -4,6 +4,7 @@ core_sources += files(
   'json_reader.c',
   'json_writer.c',
   'output.c',
+  'page.c',
   'protobuf.c',
   'stream.c',
   'xml_text.c',

@@ -1,10 +1,14 @@
 /* gProfiler's .col files (codec/gprofiler_schema.h). The header of an imported one is kept. */
+#include <math.h>
+
 #include "base/macros.h"
 #include "base/text.h"
 #include "codec/gprofiler_schema.h"
 #include "codec/json_reader.h"
+#include "codec/page.h"
 #include "export/exporter.h"
 #include "export/folded.h"
+#include "export/metrics.h"
 
 /* What the lines refer to, and by label set how they begin. */
 struct prefixes {
@@ -94,6 +98,42 @@ static struct error *describe_run(const struct run_info *run, json_t **ret)
     return NULL;
 }
 
+static struct error *add_mean(json_t *header, const char *name, double mean)
+{
+    static const struct {
+        const char *metric, *key;
+    } averages[] = {{"host_utilization", "cpu_avg"}, {"host_memory_used", "mem_avg"}};
+    json_t *host = json_object_get(header, "metrics");
+    for (size_t i = 0; i < ARRAY_SIZE(averages); i++) {
+        if (json_is_object(host) && !strcmp(name, averages[i].metric))
+            TRY_ALLOC(!json_object_set_new(host, averages[i].key, json_real(mean)));
+    }
+    TRY_ALLOC(!json_object_set_new(json_object_get(header, "hwmetrics"), name,
+                                   json_sprintf("%.9g", mean)));
+    return NULL;
+}
+
+/* Without any metric, those of an imported header stay. */
+static struct error *add_metrics(const struct query *query, json_t *header)
+{
+    CLEANUP(default_metrics_deinit) struct default_metrics metrics = {0};
+    TRY(default_metrics_init(&metrics, query));
+    if (!metrics.view.parts.count)
+        return NULL;
+    TRY_ALLOC(!json_object_set_new(header, "hwmetrics", json_object()));
+    VEC_FOREACH (result, &metrics.view.parts.items[0].results) {
+        if (!isnan(result->mean))
+            TRY(add_mean(header, result->metric->name, result->mean));
+    }
+    CLEANUP(output_deinit) struct output page = {0}, blob = {0};
+    TRY(metrics_write_page(&metrics.view, &page));
+    TRY(page_write_packed(&page.pending, &blob));
+    TRY_ALLOC(!page.pending.failed && !blob.pending.failed &&
+              !json_object_set_new(header, "htmlblob",
+                                   json_stringn(blob.pending.data, blob.pending.size)));
+    return NULL;
+}
+
 static struct error *write_header(const struct query *query, const struct prefixes *prefixes,
                                   struct output *out)
 {
@@ -111,6 +151,7 @@ static struct error *write_header(const struct query *query, const struct prefix
                   printable_string(query_value_name(query, query->value)), "unit",
                   printable_string(query_value_unit(query, query->value)));
     TRY_ALLOC(!json_object_update_new(header, ours));
+    TRY(add_metrics(query, header));
     AUTO_FREE char *text = json_dumps(header, JSON_ENSURE_ASCII);
     TRY_ALLOC(text);
     output_printf(out, "# %s\n", text);
@@ -136,6 +177,6 @@ const struct exporter gprofiler_exporter = {
     .name = "gprofiler",
     .extensions = {".col"},
     .preferred_value = VALUE_CPU_SAMPLES,
-    .details = DETAIL_LABELS,
+    .details = DETAIL_LABELS | DETAIL_READINGS,
     .write = write_gprofiler,
 };

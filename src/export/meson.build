@@ -4,6 +4,9 @@ core_sources += files(
   'exporter.c',
   'folded.c',
   'gprofiler.c',
+  'metrics.c',
+  'metrics_csv.c',
+  'metrics_json.c',
   'pprof.c',
   'svg.c',
   'svg_colours.c',
@@ -12,5 +15,6 @@ core_sources += files(
   'trace_gpu.c',
   'trace_gpu_calls.c',
   'trace_rows.c',
+  'trace_counters.c',
   'trace_samples.c',
 )

@@ -51,3 +51,4 @@ void trace_end_event_with_args(struct trace *trace);
 /* The parts. */
 MUST_USE struct error *trace_write_samples(struct trace *trace);
 MUST_USE struct error *trace_write_gpu(struct trace *trace);
+MUST_USE struct error *trace_write_counters(struct trace *trace);

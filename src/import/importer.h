@@ -24,4 +24,5 @@ extern const struct importer folded_importer;
 extern const struct importer gprofiler_importer;
 extern const struct importer perf_data_importer;
 extern const struct importer perf_script_importer;
+extern const struct importer perf_stat_importer;
 extern const struct importer pprof_importer;

@@ -24,8 +24,13 @@ static const struct importer *const signed_formats[] = {
 
 /* Formats that are told by their looks, from the most distinct to the least. */
 static const struct importer *const unsigned_formats[] = {
-    &pprof_importer,       &gprofiler_importer, &chrome_importer,
-    &perf_script_importer, &folded_importer,    NULL,
+    &pprof_importer,
+    &gprofiler_importer,
+    &perf_stat_importer,
+    &chrome_importer,
+    &perf_script_importer,
+    &folded_importer,
+    NULL,
 };
 
 static const struct importer *first_match(const struct importer *const *importers, const char *head,

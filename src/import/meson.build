@@ -14,6 +14,8 @@ core_sources += files(
   'perf_event.c',
   'perf_line.c',
   'perf_script.c',
+  'perf_stat.c',
+  'perf_stat_line.c',
   'pprof.c',
   'refusal.c',
   'rocprof_input.c',

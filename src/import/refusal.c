@@ -55,6 +55,10 @@ static const struct refused_kind {
      "\nevents:"},
     {MAGIC("#"), "the output of `perf report`", "give the perf.data file, or `perf script` output",
      "\n# Total Lost Samples:"},
+    {MAGIC(""), "what `perf stat` writes for people", "have it write CSV: perf stat -x, -o FILE",
+     "\n Performance counter stats for "},
+    {MAGIC("#           time "), "what `perf stat -I` writes for people",
+     "have it write CSV: perf stat -I 1000 -x, -o FILE"},
     {MAGIC("Attaching "), "the output of bpftrace",
      "fold it with FlameGraph's stackcollapse-bpftrace.pl", "\n@"},
     {MAGIC("{"), "a speedscope file", "have its profiler write folded stacks or pprof instead",
@@ -108,8 +112,8 @@ struct error *refuse_known_kind(const char *name, const char *head, size_t size)
 
 struct error *refuse_unknown_kind(const char *name)
 {
-    return error_new(
-        "%s is not a profile in a known format; give a recording, perf.data, "
-        "`perf script` output, folded stacks, a gProfiler .col, pprof or a Chrome trace",
-        name);
+    return error_new("%s is not a profile in a known format; give a recording, perf.data, "
+                     "`perf script` output, folded stacks, a gProfiler .col, pprof, a Chrome "
+                     "trace, or the CSV or JSON of `perf stat`",
+                     name);
 }

@@ -33,18 +33,35 @@ static struct binding bound_to_number(double number)
     return (struct binding){BOUND_TO_NUMBER, .number = number};
 }
 
+/* The count of such an event is the sum over several devices. */
+static bool is_uncore(const char *name)
+{
+    return !strncasecmp(name, "unc", strlen("unc"));
+}
+
+static struct binding bind_source_count(const struct constants *constants, const char *name)
+{
+    double count = 1, sockets;
+    bool is_of_cache = strcasestr(name, "unc_cha_") || strcasestr(name, "unc_c_");
+    if (is_of_cache && constants_get(constants, "CHAS_PER_SOCKET", &count) &&
+        constants_get(constants, "SOCKET_COUNT", &sockets))
+        return bound_to_number(count * sockets);
+    if (is_uncore(name) && !constants_get(constants, SOURCE_COUNT_CONSTANT, &count))
+        return (struct binding){0};
+    return bound_to_number(count);
+}
+
 static struct error *bind_column(const struct binder *binder, const char *name, struct binding *ret)
 {
     *ret = (struct binding){0};
     TRY(counter_index_find(&binder->index, name, &ret->index, &ret->partial));
     size_t size = strlen(name);
-    if (ret->index == COLUMN_NONE && size > 3 && !strcmp(name + size - 3, "[0]")) {
+    if (ret->index == COLUMN_NONE && size > 3 && !strcmp(name + size - 3, "[0]") &&
+        !is_uncore(name)) {
         /* A counter of one instance is its own first. */
         AUTO_FREE char *stem = strndup(name, size - 3);
         TRY_ALLOC(stem);
         TRY(counter_index_find(&binder->index, stem, &ret->index, &ret->partial));
-        if (ret->index != COLUMN_NONE && binder->columns[ret->index].sources > 1)
-            ret->index = COLUMN_NONE;
     }
     ret->kind = ret->index == COLUMN_NONE ? BOUND_TO_NOTHING : BOUND_TO_COLUMN;
     return NULL;
@@ -89,9 +106,7 @@ static struct error *bind_variable(const struct binder *binder, const struct var
         *ret = bound_to_number(ret->kind == BOUND_TO_COLUMN);
         return NULL;
     case VARIABLE_SOURCE_COUNT:
-        TRY(bind_column(binder, variable->name, ret));
-        if (ret->kind == BOUND_TO_COLUMN)
-            *ret = bound_to_number(MAX(binder->columns[ret->index].sources, 1));
+        *ret = bind_source_count(&binder->set->constants, variable->name);
         return NULL;
     case VARIABLE_IS_CPU:
         *ret = cpuid ? bound_to_number(cpuid_matches(cpuid, variable->name)) : (struct binding){0};

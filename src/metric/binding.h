@@ -4,6 +4,9 @@
 #include "metric/counter_match.h"
 #include "metric/evaluator.h"
 
+/* What source_count() gives where the machine does not tell. */
+#define SOURCE_COUNT_CONSTANT "source_count"
+
 enum binding_kind {
     BOUND_TO_NOTHING,
     BOUND_TO_NUMBER,

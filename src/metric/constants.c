@@ -141,6 +141,17 @@ bool constants_get(const struct constants *constants, const char *name, double *
     return !isnan(*ret);
 }
 
+struct error *constants_narrow(struct constants *constants, bool to_cpu)
+{
+    double cpus =
+        to_cpu ? 1 : number_of(constants, "num_cpus") / number_of(constants, "SOCKET_COUNT");
+    if (!isnan(cpus))
+        TRY(constants_set(constants, "num_cpus", cpus, CONSTANT_FROM_MACHINE));
+    if (to_cpu)
+        TRY(constants_set(constants, "num_cores", 1, CONSTANT_FROM_MACHINE));
+    return constants_set(constants, "SOCKET_COUNT", 1, CONSTANT_FROM_MACHINE);
+}
+
 bool constants_get_from_user(const struct constants *constants, const char *name, double *ret)
 {
     const struct constant *constant = find(constants, name);

@@ -34,6 +34,9 @@ MUST_USE struct error *constants_set(struct constants *constants, const char *na
 /* The user's "NAME=NUMBER". Its errors are ERROR_USAGE. */
 MUST_USE struct error *constants_assign(struct constants *constants, const char *assignment);
 
+/* Makes what the machine has told describe one of its CPUs, or else one of its sockets. */
+MUST_USE struct error *constants_narrow(struct constants *constants, bool to_cpu);
+
 /* Finds a constant that was set, or that follows from those that were. A name that is a number, as
  * some of Intel's are, is that number. */
 bool constants_get(const struct constants *constants, const char *name, double *ret);

@@ -142,9 +142,9 @@ void evaluator_run(struct evaluator *evaluator, const double *counts, double sec
         uint32_t fallback = evaluator->set->metrics.items[*id].fallback;
         if (slot->value.state != VALUE_MISSING || fallback == METRIC_NONE)
             continue;
-        /* Of two that are missing, the one that lacks no counter is nearer to being had. */
+        /* Of two that are missing, the one that lacks only a constant is nearer to being had. */
         const struct slot *other = &evaluator->slots[fallback];
-        if (other->value.state != VALUE_MISSING ||
+        if (other->value.state != VALUE_MISSING || !slot->value.cause ||
             (other->value.cause && !value_lacks_counter(other->value))) {
             slot->value = other->value;
             slot->definition = other->definition;
@@ -205,7 +205,7 @@ bool value_lacks_counter(struct value value)
 {
     const struct variable *cause = value.cause;
     return cause && cause->kind != VARIABLE_CONSTANT && cause->kind != VARIABLE_IS_CPU &&
-           !is_constant_name(cause->name);
+           cause->kind != VARIABLE_SOURCE_COUNT && !is_constant_name(cause->name);
 }
 
 void value_explain(struct value value, struct buffer *ret)
@@ -214,11 +214,17 @@ void value_explain(struct value value, struct buffer *ret)
     if (value.state == VALUE_UNDEFINED)
         buffer_append_string(ret, "undefined: division by zero");
     else if (!cause)
-        buffer_append_string(ret, "its file gives no formula: load the one that it refers to");
+        buffer_append_string(ret, "no formula for this CPU is loaded");
     else if (value_lacks_counter(value))
         buffer_printf(ret, "no counter %s", cause->name);
     else if (cause->kind == VARIABLE_IS_CPU)
         buffer_append_string(ret, "the CPU is not known: give --cpuid");
+    else if (cause->kind == VARIABLE_SOURCE_COUNT)
+        buffer_printf(
+            ret,
+            "the number of devices that count %s is not known: give --const " SOURCE_COUNT_CONSTANT
+            "=NUMBER",
+            cause->name);
     else if (!strcasecmp(cause->name, "duration_time"))
         buffer_append_string(ret,
                              "the time counted is not known: give --const duration_time=SECONDS");

@@ -12,8 +12,6 @@ struct counter_column {
     /* A counter may be counted in several groups, each at its own times. A metric then takes its
      * counters from one group as far as it can. */
     uint32_t group;
-    /* How many devices its count is the sum of, for source_count(). 0 is taken as 1. */
-    uint32_t sources;
     /* A level, such as memory in use, does not grow with the time counted. */
     bool is_level;
 };

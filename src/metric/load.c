@@ -66,6 +66,23 @@ struct error *metric_set_load_built_in(struct metric_set *set)
     /* Of two definitions of one name, the earlier is tried first. */
     static const struct definition_file files[] = {
         BUILT_IN(software),
+        BUILT_IN(hardware),
+        BUILT_IN(intel_sapphire_rapids),
+        BUILT_IN(intel_xeon_4_5_memory),
+        BUILT_IN(intel_xeon_6_memory),
+        BUILT_IN(intel_ice_lake),
+        BUILT_IN(intel_sierra_forest),
+        BUILT_IN(amd_zen),
+        BUILT_IN(amd_zen_4),
+        BUILT_IN(amd_zen_5),
+        BUILT_IN(arm_neoverse),
+        BUILT_IN(arm_neoverse_n3_v3),
+        BUILT_IN(arm_neoverse_n2_v2),
+        BUILT_IN(arm_neoverse_v1),
+        BUILT_IN(arm_neoverse_n1),
+        BUILT_IN(topdown_remainders),
+        BUILT_IN(generic_caches),
+
     };
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
         bool has_events;

@@ -35,7 +35,6 @@ static struct error *read_plain(struct loader *loader, const json_t *object, str
     metric->unit = text_of(object, "unit");
     metric->description = text_of(object, "description");
     metric->groups = text_of(object, "groups");
-    metric->hidden = json_is_true(json_object_get(object, "hidden"));
     return NULL;
 }
 
@@ -82,26 +81,42 @@ static struct error *read_linux(struct loader *loader, const json_t *object, str
     return isfinite(metric->scale) ? NULL : error_new("\"ScaleUnit\" is no finite number");
 }
 
+enum {
+    DIALECT_PLAIN,
+    DIALECT_PERFMON,
+    DIALECT_LINUX,
+};
+
 static const struct dialect {
     const char *formula_key;
     struct error *(*read)(struct loader *loader, const json_t *object, struct metric *metric);
 } dialects[] = {
-    {"expression", read_plain},
-    {"Formula", read_perfmon},
-    {"MetricExpr", read_linux},
+    [DIALECT_PLAIN] = {"expression", read_plain},
+    [DIALECT_PERFMON] = {"Formula", read_perfmon},
+    [DIALECT_LINUX] = {"MetricExpr", read_linux},
 };
+
+/* NULL for an object without a formula. */
+static const struct dialect *dialect_of(const json_t *object)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(dialects); i++) {
+        if (json_object_get(object, dialects[i].formula_key))
+            return &dialects[i];
+    }
+    return NULL;
+}
 
 /* `*ret_place` is set for an error in the formula. */
 static struct error *load_item(struct loader *loader, const json_t *object, const char **ret_place)
 {
-    const struct dialect *dialect = dialects;
-    while (dialect < dialects + ARRAY_SIZE(dialects) - 1 &&
-           !json_object_get(object, dialect->formula_key))
-        dialect++;
+    const struct dialect *dialect = dialect_of(object);
+    if (!dialect)
+        dialect = &dialects[text_of(object, "ArchStdEvent") ? DIALECT_LINUX : DIALECT_PLAIN];
     struct metric metric = loader->common;
     metric.text = text_of(object, dialect->formula_key);
-    /* Linux leaves the formula of an architecture's standard metric to another file. */
-    if (!metric.text && !text_of(object, "ArchStdEvent"))
+    /* Linux leaves the formula of an architecture's standard metric to another file, and the
+     * built-in metrics are described apart from their formulas for each CPU. */
+    if (!metric.text && !text_of(object, "ArchStdEvent") && metric.scope != SCOPE_BUILT_IN)
         return error_new("expected a metric: an object with a formula, as a string under "
                          "\"expression\", \"Formula\" or \"MetricExpr\"");
     loader->aliases.count = loader->groups.size = 0;
@@ -117,25 +132,16 @@ static struct error *load_item(struct loader *loader, const json_t *object, cons
     return error ? error_wrap(error, "in %.100s", metric.name) : NULL;
 }
 
-static bool has_formula(const json_t *object)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(dialects); i++) {
-        if (json_object_get(object, dialects[i].formula_key))
-            return true;
-    }
-    return false;
-}
-
 /* `key` is that of `list` in the root, or NULL if it is the root. */
 static struct error *load_list(struct loader *loader, const json_t *list, const char *key,
                                bool *ret_has_events)
 {
     bool has_formulas = false;
     for (size_t i = 0; i < json_array_size(list); i++)
-        has_formulas |= has_formula(json_array_get(list, i));
+        has_formulas = has_formulas || dialect_of(json_array_get(list, i));
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
-        if (!has_formula(item) &&
+        if (!dialect_of(item) &&
             (text_of(item, "EventName") || (!has_formulas && text_of(item, "ArchStdEvent")))) {
             *ret_has_events = true;
             continue;
@@ -214,7 +220,7 @@ struct error *load_json_definitions(struct metric_set *set, const struct definit
         return load_own(&loader, root, ret_has_events);
     if (json_object_get(root, "Metrics"))
         return load_list(&loader, json_object_get(root, "Metrics"), "Metrics", ret_has_events);
-    if (has_formula(root)) {
+    if (dialect_of(root)) {
         const char *place = file->text;
         struct error *error = load_item(&loader, root, &place);
         return error ? definition_error(file, place ?: file->text, error) : NULL;

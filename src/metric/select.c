@@ -10,17 +10,23 @@ static bool is_current(const struct metric_set *set, uint32_t id)
     return metric_find_exactly(set, set->metrics.items[id].name) == id;
 }
 
-static bool in_group(const struct metric *metric, const char *group)
+const char *metric_next_group(const char *at, size_t *ret_size)
+{
+    at += strspn(at, "; ");
+    *ret_size = strcspn(at, ";");
+    return *at ? at : NULL;
+}
+
+bool metric_in_group(const struct metric *metric, const char *group)
 {
     if (!strcasecmp(group, "all"))
         return true;
     if (!strcasecmp(group, "builtin"))
-        return metric->scope == SCOPE_BUILT_IN && !metric->hidden;
-    for (const char *at = metric->groups; *(at += strspn(at, "; "));) {
-        size_t size = strcspn(at, ";");
+        return metric->scope == SCOPE_BUILT_IN;
+    size_t size;
+    for (const char *at = metric->groups; (at = metric_next_group(at, &size)); at += size) {
         if (size == strlen(group) && !strncasecmp(at, group, size))
             return true;
-        at += size;
     }
     return false;
 }
@@ -40,7 +46,7 @@ static struct error *pick_group(const struct metric_set *set, const char *group,
 {
     *ret_found = false;
     for (uint32_t id = 0; id < set->metrics.count; id++) {
-        if (is_current(set, id) && in_group(&set->metrics.items[id], group)) {
+        if (is_current(set, id) && metric_in_group(&set->metrics.items[id], group)) {
             TRY(pick(id, picked));
             *ret_found = true;
         }
@@ -103,7 +109,7 @@ struct error *metric_select_default(const struct metric_set *set, metric_ids *re
 {
     for (uint32_t id = 0; id < set->metrics.count; id++) {
         const struct metric *metric = &set->metrics.items[id];
-        if (metric->scope != SCOPE_BUILT_IN && !metric->hidden && is_current(set, id))
+        if (metric->scope != SCOPE_BUILT_IN && is_current(set, id))
             TRY_ALLOC(vec_push(ret, id));
     }
     bool found;

@@ -20,7 +20,7 @@ enum {
     MAX_METRIC_SET_STEPS = 1 << 22,
 };
 
-typedef VEC(uint32_t) metric_ids;
+typedef id_list metric_ids;
 
 /* Where definitions come from. A name in a formula means a metric of its own scope first. Every
  * file and every --define has one; the built-in files share one, and never look outside it. */
@@ -40,8 +40,6 @@ struct metric {
     double scale;
     /* The formula takes counts per second, as PerfSpect's do. */
     bool takes_rates;
-    /* It is listed only when asked for by name or group. */
-    bool hidden;
     uint32_t scope;
 
     /* The set fills in the rest. The formula is empty if the file gives none. */
@@ -88,6 +86,10 @@ MUST_USE struct error *metric_select(const struct metric_set *set, const char *n
 
 /* What is shown when nothing is picked: the user's metrics, or without any, the built-in ones. */
 MUST_USE struct error *metric_select_default(const struct metric_set *set, metric_ids *ret);
+
+/* The first group that a metric's `groups` names from `at` on, or NULL. */
+const char *metric_next_group(const char *at, size_t *ret_size);
+bool metric_in_group(const struct metric *metric, const char *group);
 
 /* How a definition file says to open the counter, in perf's syntax; or NULL. */
 const char *metric_set_encoding(const struct metric_set *set, const char *counter);

@@ -5,6 +5,9 @@
  * never 0. An event of a PMU goes by the name under which it was asked for. */
 #pragma once
 
+/* The duration of a count whose input does not say how long it was counted. */
+#define UNKNOWN_COUNTING_NS 1
+
 /* Of the target: a process tree, a cgroup or the system. Nanoseconds. */
 #define COUNTER_CPU_TIME "task-clock"
 #define COUNTER_USER_TIME "user_time"

@@ -8,8 +8,6 @@
 #include "base/vec.h"
 #include "wire/channel.h"
 
-typedef VEC(uint32_t) id_list;
-
 /* Replaces the contents of `ret` with those of a file, and puts a NUL after them. */
 MUST_USE struct error *read_whole_file(const char *path, struct buffer *ret);
 

@@ -29,8 +29,6 @@ struct aggregate_row {
     uint32_t thread, labels;
 };
 
-typedef VEC(uint32_t) id_list;
-
 struct aggregate {
     struct sample_sink sink;
     struct profile *profile;

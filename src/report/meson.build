@@ -1,1 +1,1 @@
-core_sources += files('page.c', 'report.c')
+core_sources += files('report.c')

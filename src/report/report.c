@@ -5,11 +5,12 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "codec/page.h"
 #include "export/diff_json.h"
 #include "query/amount.h"
 #include "query/functions.h"
 #include "query/quality.h"
-#include "report/page.h"
+#include "report_assets.h"
 
 enum {
     /* What a browser takes in a second or so. */
@@ -52,7 +53,9 @@ static struct error *report_finish(struct report *report, const char *title, str
     json_end_object(&report->json);
     const char *summary = buffer_string(&report->summary);
     TRY(buffer_check(&report->summary));
-    return page_write(title, &report->data.pending, summary, out);
+    static const struct page_viewer viewer = {report_js, REPORT_JS_HASH, report_css,
+                                              REPORT_CSS_HASH, "the flame graph"};
+    return page_write(&viewer, title, &report->data.pending, summary, out);
 }
 
 static void write_name_number(struct report *report, uint32_t name)

@@ -1,10 +1,9 @@
-#include "report/page.h"
+#include "codec/page.h"
 
 #include <libdeflate.h>
 
 #include "base/cleanup.h"
 #include "codec/xml_text.h"
-#include "report_assets.h"
 
 /* The user waits for this, and higher levels save little. */
 #define PACKING_LEVEL 1
@@ -24,7 +23,7 @@ static void write_base64(struct output *out, const uint8_t *bytes, size_t size)
     }
 }
 
-static struct error *write_packed(struct output *out, const struct buffer *data)
+struct error *page_write_packed(const struct buffer *data, struct output *out)
 {
     AUTO(libdeflate_free_compressor)
     struct libdeflate_compressor *packer = libdeflate_alloc_compressor(PACKING_LEVEL);
@@ -37,30 +36,34 @@ static struct error *write_packed(struct output *out, const struct buffer *data)
     return NULL;
 }
 
-struct error *page_write(const char *title, const struct buffer *data, const char *summary,
-                         struct output *out)
+struct error *page_write(const struct page_viewer *viewer, const char *title,
+                         const struct buffer *data, const char *summary, struct output *out)
 {
     TRY(buffer_check(data));
-    output_string(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-                       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-                       "script-src '" REPORT_JS_HASH "'; style-src '" REPORT_CSS_HASH "'; "
-                       "img-src data:; base-uri 'none'; form-action 'none'\">\n"
-                       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                       "<link rel=\"icon\" href=\"data:,\">\n<title>");
+    output_printf(out,
+                  "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+                  "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                  "script-src '%s'; style-src '%s'; "
+                  "img-src data:; base-uri 'none'; form-action 'none'\">\n"
+                  "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                  "<link rel=\"icon\" href=\"data:,\">\n<title>",
+                  viewer->script_hash, viewer->style_hash);
     xml_write_string(out, title);
     output_printf(out, " - stackheat</title>\n<style>%s</style>\n</head>\n<body>\n<noscript><pre>",
-                  report_css);
+                  viewer->style);
     while (*summary) {
         size_t length = strcspn(summary, "\n");
         xml_write_text(out, summary, length);
         output_byte(out, '\n');
         summary += length + (summary[length] == '\n');
     }
-    output_string(out, "\nAllow scripts to see the flame graph.</pre></noscript>\n"
-                       "<script id=\"data\" type=\"application/gzip\">");
-    TRY(write_packed(out, data));
+    output_printf(out,
+                  "\nAllow scripts to see %s.</pre></noscript>\n"
+                  "<script id=\"data\" type=\"application/gzip\">",
+                  viewer->subject);
+    TRY(page_write_packed(data, out));
     output_string(out, "</script>\n<script>");
-    output_string(out, report_js);
+    output_string(out, viewer->script);
     output_string(out, "</script>\n</body>\n</html>\n");
     return NULL;
 }
