@@ -1,4 +1,5 @@
 /* Starts a sampler in each new thread. */
+#include "gpu/core.h"
 #include "next.h"
 #include "records.h"
 #include "sampler.h"
@@ -13,6 +14,7 @@ enum {
 struct thread_start {
     void *function, *argument;
     size_t stack_size;
+    bool is_gpu_worker;
 };
 
 static struct thread_start *prepare(void *function, void *argument,
@@ -23,7 +25,7 @@ static struct thread_start *prepare(void *function, void *argument,
         library_caller() == library.pid && library.pid ? signal_stack_create() : NULL;
     if (!start)
         return NULL;
-    *start = (struct thread_start){function, argument};
+    *start = (struct thread_start){function, argument, .is_gpu_worker = gpu_runtime_depth};
     pthread_attr_t defaults;
     pthread_attr_init(&defaults);
     pthread_attr_getstacksize(attributes ? attributes : &defaults, &start->stack_size);
@@ -45,6 +47,8 @@ __attribute__((noinline)) static struct thread_start begin(struct thread_start *
     report_thread(RECORD_THREAD_START, library.pid);
     if (!library.stopped)
         sampler_start_thread(bounds, handed);
+    if (start.is_gpu_worker && !library.stopped)
+        gpu_worker_start();
     return start;
 }
 

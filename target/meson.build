@@ -19,6 +19,12 @@ preload_library = shared_library(
   files(
     'annotate.c',
     'capture.c',
+    'gpu/budget.c',
+    'gpu/hook_getenv.c',
+    'gpu/meter.c',
+    'gpu/report.c',
+    'gpu/turns.c',
+    'gpu/workers.c',
     'hook_clock.c',
     'hook_exec.c',
     'hook_shell.c',
@@ -61,3 +67,5 @@ heap_library = shared_library(
   link_args: preload_link_args + ['-Wl,-z,initfirst', '-Wl,-z,separate-code'],
   kwargs: preload_settings,
 )
+
+subdir('opencl')

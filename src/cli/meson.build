@@ -7,6 +7,7 @@ cli_sources += files(
   'gpu.c',
   'gpu_launch_table.c',
   'gpu_metrics.c',
+  'gpu_options.c',
   'gpu_tables.c',
   'heap_summary.c',
   'info.c',

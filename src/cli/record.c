@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/counting.h"
+#include "cli/gpu_options.h"
 #include "cli/metric_counting.h"
 #include "cli/record_summary.h"
 #include "cli/run.h"
@@ -19,6 +20,7 @@ struct settings {
     bool no_report, metrics;
     struct counting_options counting;
     struct metric_options definitions;
+    struct gpu_options gpu;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -121,7 +123,7 @@ static struct error *record(struct run *run, struct recorder *recorder)
         hurry |= signal_asks_to_end(received.number);
         run_relay(run, received);
         TRY(recorder_finish(recorder, hurry, &done, &busy_with));
-        if (!done)
+        if (!done && !run->state.command_pid)
             terminal_progress("reading names%s%s", busy_with ? " from " : "",
                               busy_with ? path_base(busy_with) : "");
     }
@@ -175,6 +177,12 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
     options->path = options->path ? options->path : "profile.heat";
     TRY(parse_alloc(settings->alloc, &options->alloc_spacing));
     TRY(check_options(options));
+    CLEANUP(gpu_choice_deinit) struct gpu_choice gpu = {0};
+    if (gpu_options_given(&settings->gpu)) {
+        TRY(gpu_options_load(&settings->gpu, &settings->definitions, &gpu));
+        options->gpu = &gpu.plan;
+        options->wall = true;
+    }
     occupy_standard_descriptors();
     AUTO(counting_destroy) struct counting *counting = NULL;
     CLEANUP(metric_choice_deinit) struct metric_choice metrics = {0};
@@ -201,11 +209,14 @@ const struct command record_command = {
     .examples = "  stackheat record -- xz -6 -k big.file\n"
                 "  stackheat record -o build.heat -- make -j8\n"
                 "  stackheat record --alloc -- ./app\n"
+                "  stackheat record --gpu -- ./opencl-app\n"
+                "  stackheat record --gpu-counters page-faults,task-clock -- ./opencl-app\n"
                 "  stackheat record -p 1234 --duration 10s\n"
                 "  stackheat record -e page-faults -- ./app\n",
     .groups =
         (const struct option_group[]){
             {"Options", option_specs},
+            {"GPUs", gpu_option_specs, FIELD(gpu)},
             {METRIC_OPTIONS_TITLE, metric_option_specs, FIELD(definitions)},
             {0},
         },

@@ -10,6 +10,7 @@
 #include "base/macros.h"
 #include "os/proc.h"
 #include "record/choice.h"
+#include "record/gpu/checkup.h"
 #include "record/recorder.h"
 #include "symbol/debug_file.h"
 #include "symbol/kernel_symbols.h"
@@ -129,6 +130,11 @@ static void check_debuginfod(const struct engine_settings *settings, struct find
                                    "your distribution's server");
 }
 
+static void check_gpu(const struct engine_settings *settings, struct finding *ret)
+{
+    check_opencl(ret);
+}
+
 static const struct {
     const char *subject;
     void (*check)(const struct engine_settings *settings, struct finding *ret);
@@ -136,6 +142,7 @@ static const struct {
     {"timer engine", check_timer},   {"perf engine", check_perf},
     {"kernel frames", check_kernel}, {"hardware events", check_counters},
     {"C library", check_libc_names}, {"debuginfod", check_debuginfod},
+    {"OpenCL", check_gpu},
 };
 
 struct error *checkup_run(struct checkup *ret)

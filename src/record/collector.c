@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "record/allocations.h"
+#include "record/gpu/gpu.h"
 
 struct error *collector_place(struct collector *collector, const struct tracked_process *process,
                               const struct event *event, uint32_t *ret_thread, uint32_t *ret_labels)
@@ -66,6 +67,8 @@ static struct error *note_obstacle(struct collector *collector,
 static struct error *take(struct event_sink *sink, const struct event *event)
 {
     struct collector *collector = (struct collector *)sink;
+    if (collector->gpu && (event->kind == EVENT_GPU || gpu_is_recounting(collector->gpu)))
+        return gpu_take(collector->gpu, event);
     if (collector->wall)
         TRY(wall_take(collector->wall, event));
     if (event->kind == EVENT_SWITCH || event->kind == EVENT_LOST ||
@@ -94,6 +97,7 @@ struct error *collector_init(struct collector *collector)
 
 void collector_deinit(struct collector *collector)
 {
+    gpu_destroy(collector->gpu);
     allocations_destroy(collector->allocations);
     wall_destroy(collector->wall);
     annotations_deinit(&collector->annotations);

@@ -23,6 +23,8 @@ struct collector {
     pending_records pending;
     /* NULL without --alloc. */
     struct allocations *allocations;
+    /* NULL without --gpu. */
+    struct gpu *gpu;
     /* Processes that the timer cannot sample, not yet dealt with. */
     VEC(struct event) obstructed;
 

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -11,6 +12,7 @@
 #include "record/choice.h"
 #include "record/counters.h"
 #include "record/description.h"
+#include "record/gpu/passes.h"
 #include "record/launch.h"
 #include "record/recording_file.h"
 #include "source/timer_files.h"
@@ -33,6 +35,7 @@ struct recorder {
     char program[PATH_MAX];
     enum obstacle obstacle;
     struct launch launch;
+    struct gpu_passes passes;
     /* The processes that were asked for: the command's, or those attached to. */
     id_list roots;
     struct recording_file file;
@@ -63,7 +66,7 @@ static struct error *fork_command(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
     /* Loading the library would add to the counts of an event. */
-    if (recorder->engine->kind != &timer_engine && options->alloc_spacing)
+    if (recorder->engine->kind != &timer_engine && (options->alloc_spacing || options->gpu))
         TRY(create_needed_hooks(recorder));
     else if (recorder->engine->kind != &timer_engine && !options->event && !options->no_preload)
         error_free(hooks_engine.create(&recorder->settings, &recorder->hooks));
@@ -74,6 +77,9 @@ static struct error *fork_command(struct recorder *recorder)
     if (engine->kind->environment &&
         program_gets_library(program_obstacle(recorder->program), recorder->hooks))
         TRY(engine->kind->environment(engine, &environment));
+    if (options->gpu)
+        TRY(gpu_passes_fork(&recorder->passes, options->gpu, recorder->program, options->command,
+                            environment ? environment : environ));
     TRY(launch_fork(recorder->program, recorder->options->command,
                     environment ? environment : environ, &recorder->launch));
     TRY_ALLOC(vec_push(&recorder->roots, recorder->launch.pid));
@@ -117,10 +123,13 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
         return error_usage(
             "--no-preload rules out --alloc, which hooks the allocator from a preloaded library");
     if (options->wall && options->event)
-        return error_usage(
-            "--wall needs samples of CPU time for its running threads; leave out -e");
+        return error_usage("%s needs samples of CPU time for its running threads; leave out -e",
+                           options->gpu ? "--gpu" : "--wall");
     if (options->wall)
         TRY(wall_check());
+    if (options->gpu && (options->no_preload || !options->command))
+        return error_usage("--gpu needs a command and the preloaded library: a runtime loads its "
+                           "tools only as it starts");
     TRY(find_targets(recorder));
     TRY(collector_init(&recorder->collector));
     TRY(engine_choose(engine_name(options), options->command ? recorder->program : NULL,
@@ -136,6 +145,7 @@ void recorder_destroy(struct recorder *recorder)
     if (!recorder)
         return;
     launch_deinit(&recorder->launch);
+    gpu_passes_deinit(&recorder->passes);
     engine_destroy(recorder->engine);
     engine_destroy(recorder->adopter);
     engine_destroy(recorder->hooks);
@@ -187,12 +197,16 @@ static struct error *begin_file(struct recorder *recorder)
     return recorder->options->wall ? begin_wall(recorder) : NULL;
 }
 
+/* The engine that serves the preloaded library, or NULL. */
+static struct engine *library_engine(const struct recorder *recorder)
+{
+    return recorder->engine->kind == &timer_engine ? recorder->engine : recorder->hooks;
+}
+
 static struct error *begin_allocations(struct recorder *recorder)
 {
     struct collector *collector = &recorder->collector;
-    struct engine *hooks =
-        recorder->engine->kind == &timer_engine ? recorder->engine : recorder->hooks;
-    TRY(allocations_create(collector, hooks, recorder->options->alloc_spacing,
+    TRY(allocations_create(collector, library_engine(recorder), recorder->options->alloc_spacing,
                            &collector->allocations));
     if (!recorder->options->command)
         return scribe_warn(recorder->scribe, "%s", NO_ALLOCATIONS_ON_ATTACH);
@@ -255,6 +269,9 @@ struct error *recorder_start(struct recorder *recorder)
     if (recorder->options->alloc_spacing)
         TRY(begin_allocations(recorder));
     TRY(start_counting(recorder));
+    if (recorder->options->gpu)
+        TRY(gpu_create(&recorder->collector, library_engine(recorder), recorder->options->gpu,
+                       &recorder->collector.gpu));
     TRY(recorder->options->command ? run_command(recorder) : attach(recorder));
     tracker_set_root(&recorder->collector.tracker, recorder->roots.items[0]);
     return recording_file_publish(&recorder->file);
@@ -300,6 +317,8 @@ static struct error *drain(struct recorder *recorder)
     collector->obstructed.count = 0;
     if (collector->allocations)
         TRY(allocations_step(collector->allocations, recorder->drained_ns));
+    if (collector->gpu)
+        TRY(gpu_step(collector->gpu, recorder->drained_ns));
     recorder->state->samples = collector->samples;
     recorder->state->elapsed_ns = recorder->drained_ns - recorder->start_ns;
     return NULL;
@@ -376,6 +395,12 @@ struct error *recorder_step(struct recorder *recorder)
     return scribe_advance(recorder->scribe, now, recorder->lost_samples);
 }
 
+static bool was_told_to_end(int exit_status)
+{
+    int signal = exit_status - 128;
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
 struct error *recorder_stop(struct recorder *recorder)
 {
     struct collector *collector = &recorder->collector;
@@ -404,14 +429,16 @@ struct error *recorder_stop(struct recorder *recorder)
 
     if (collector->allocations)
         TRY(allocations_finish(collector->allocations, recorder->drained_ns));
+    if (collector->gpu)
+        TRY(gpu_finish(collector->gpu));
+    if (recorder->state->command_pid || was_told_to_end(recorder->state->exit_status))
+        TRY(gpu_passes_cancel(&recorder->passes, recorder->scribe));
     TRY(advice_give(collector, recorder->engine, &recorder->settings, recorder->lost_samples));
     char status[16];
     snprintf(status, sizeof(status), "%d", recorder->state->exit_status);
     if (recorder->options->command && !recorder->state->command_pid)
         TRY(scribe_set_fact(recorder->scribe, FACT_EXIT_STATUS, status));
-    TRY(scribe_advance(recorder->scribe, recorder->drained_ns, recorder->lost_samples));
-    scribe_close(recorder->scribe);
-    return NULL;
+    return scribe_advance(recorder->scribe, recorder->drained_ns, recorder->lost_samples);
 }
 
 struct error *recorder_finish(struct recorder *recorder, bool hurry, bool *ret_done,
@@ -420,7 +447,16 @@ struct error *recorder_finish(struct recorder *recorder, bool hurry, bool *ret_d
     struct namer *namer = scribe_namer(recorder->scribe);
     if (hurry)
         namer_cancel_downloads(namer);
-    *ret_done = scribe_wait(recorder->scribe, 200 * NS_PER_MS);
+    if (hurry)
+        TRY(gpu_passes_cancel(&recorder->passes, recorder->scribe));
+    *ret_done = false;
+    if (gpu_passes_remain(&recorder->passes)) {
+        TRY(gpu_passes_step(&recorder->passes, &recorder->collector, library_engine(recorder),
+                            recorder->state->exit_status, &recorder->state->command_pid));
+    } else {
+        scribe_close(recorder->scribe);
+        *ret_done = scribe_wait(recorder->scribe, 200 * NS_PER_MS);
+    }
     *ret_busy_with = namer_busy_with(namer);
     return scribe_advance(recorder->scribe, recorder->drained_ns, recorder->lost_samples);
 }

@@ -30,6 +30,8 @@ struct recorder_options {
     /* The mean bytes between samples of allocations. */
     uint64_t alloc_spacing;
     bool wall;
+    /* NULL without --gpu. */
+    const struct gpu_plan *gpu;
     /* Nothing is loaded into the command. */
     bool no_preload;
     /* NULL, or counters for the same target that have yet to be started. */
@@ -84,7 +86,8 @@ MUST_USE struct error *recorder_step(struct recorder *recorder);
 /* Stops sampling and settles the accounts. */
 MUST_USE struct error *recorder_stop(struct recorder *recorder);
 
-/* After recorder_stop(), waits a moment for the file to be complete. Until it is, `*ret_busy_with`
- * may name the file whose debug information is being loaded. `hurry` gives up any download. */
+/* After recorder_stop(), waits a moment for the file to be complete, which may take further runs of
+ * the command for GPU counters. Until it is, `*ret_busy_with` may name the file whose debug
+ * information is being loaded. `hurry` gives up any download, and runs that have not begun. */
 MUST_USE struct error *recorder_finish(struct recorder *recorder, bool hurry, bool *ret_done,
                                        const char **ret_busy_with);

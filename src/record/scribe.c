@@ -176,10 +176,15 @@ struct scribe_ids *scribe_ids(struct scribe *scribe)
     return &scribe->ids;
 }
 
-bool scribe_has_room(struct scribe *scribe)
+size_t scribe_backlog_bytes(struct scribe *scribe)
 {
     HOLD_LOCK(scribe);
-    return scribe->inbox.messages.size < MAX_BACKLOG_BYTES;
+    return scribe->inbox.messages.size;
+}
+
+bool scribe_has_room(struct scribe *scribe)
+{
+    return scribe_backlog_bytes(scribe) < MAX_BACKLOG_BYTES;
 }
 
 struct error *scribe_send(struct scribe *scribe, enum message_kind kind,

@@ -57,6 +57,7 @@ MUST_USE struct error *scribe_leaf(struct scribe *scribe, uint32_t base, uint32_
 
 /* Adding never fails for want of room. Whoever can drop what it has, and count that, asks first. */
 bool scribe_has_room(struct scribe *scribe);
+size_t scribe_backlog_bytes(struct scribe *scribe);
 
 MUST_USE struct error *scribe_add_sample(struct scribe *scribe, const struct sample *sample);
 MUST_USE struct error *scribe_add_item(struct scribe *scribe, const struct item *item);

@@ -2,6 +2,8 @@ core_sources += files(
   'attach.c',
   'capture.c',
   'engine.c',
+  'gpu_adapters.c',
+  'gpu_record.c',
   'heap_record.c',
   'order.c',
   'pacer.c',
@@ -12,10 +14,14 @@ core_sources += files(
   'timer_files.c',
   'timer_record.c',
 )
-foreach name, library : {'preload_library': preload_library, 'heap_library': heap_library}
+foreach name, library : {'preload_library': preload_library, 'heap_library': heap_library} + adapter_libraries
   core_sources += custom_target(
     input: library,
     output: name + '.c',
     command: [find_program('python3'), files('../../scripts/embed_library.py'), '@INPUT@', '@OUTPUT@'],
   )
 endforeach
+configure_file(
+  output: 'adapters.h',
+  configuration: {'HAS_OPENCL_ADAPTER': adapter_libraries.has_key('opencl_library').to_int()},
+)

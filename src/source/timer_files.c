@@ -66,16 +66,22 @@ static struct error *check_loadable(const struct timer_files *files)
     return NULL;
 }
 
-/* The library stops passing itself on when it sees that we are gone, but a program that is just
- * starting then must still find it. So it is served by a process that outlives us for a moment. */
-static struct error *publish_library(struct timer_files *files, const char *library, size_t size)
+struct error *create_library_file(const char *library, size_t size, int *ret_fd)
 {
-    void *bytes = create_memory_file(LIBRARY_FILE_NAME, size, &files->library_fd);
+    void *bytes = create_memory_file(LIBRARY_FILE_NAME, size, ret_fd);
     if (!bytes)
         return explain_failure(errno);
     memcpy(bytes, library, size);
     munmap(bytes, size);
-    fcntl(files->library_fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SEAL);
+    fcntl(*ret_fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SEAL);
+    return NULL;
+}
+
+/* The library stops passing itself on when it sees that we are gone, but a program that is just
+ * starting then must still find it. So it is served by a process that outlives us for a moment. */
+static struct error *publish_library(struct timer_files *files, const char *library, size_t size)
+{
+    TRY(create_library_file(library, size, &files->library_fd));
     files->keeper = bystander_start("library-keeper", files->library_fd, KEEPER_LINGER_SECONDS);
     snprintf(files->paths.library, PRELOAD_PATH_BYTES, "/proc/%d/fd/%d",
              files->keeper ? files->keeper : getpid(), files->library_fd);

@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "source/capture.h"
+#include "source/gpu_record.h"
 #include "source/heap_record.h"
 #include "stackheat/annotate.h"
 
@@ -157,6 +158,8 @@ struct error *timer_record_deliver(const void *bytes, size_t size, int64_t time_
         return deliver_sample(record, &event, interval_ns, sink);
     if (header.kind >= RECORD_ALLOCATION && header.kind <= RECORD_HEAP_STAGE)
         return heap_record_deliver(header.kind, record, &event, sink);
+    if (header.kind == RECORD_GPU || header.kind == RECORD_GPU_STACK)
+        return gpu_record_deliver(header.kind, record, &event, sink);
     if (header.kind == RECORD_MODULE)
         return deliver_module(record, &event, sink);
     if (header.kind == RECORD_THREAD_START || header.kind == RECORD_THREAD_SUMS)

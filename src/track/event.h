@@ -1,6 +1,7 @@
 /* What the sources tell of the profiled processes, in order of time. */
 #pragma once
 
+#include "base/cursor.h"
 #include "model/sample.h"
 #include "unwind/module_cache.h"
 #include "unwind/snapshot.h"
@@ -43,6 +44,8 @@ enum event_kind {
     /* The process wants to be left out from now on, or no longer. */
     EVENT_PAUSE,
     EVENT_RESUME,
+    /* A record of wire/gpu.h is its `payload`. A launch may have a `stack`. */
+    EVENT_GPU,
     /* `amount` records found no room. */
     EVENT_LOST,
 };
@@ -95,6 +98,7 @@ struct event {
     /* Which perf event it comes from. */
     uint64_t source_id;
     struct heap_event heap;
+    struct cursor payload;
     union {
         struct sampled_stack stack;
         struct mapped_file file;

@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+#include "wire/gpu.h"
 #include "wire/registers.h"
 
 /* Of the memory file from which the library is loaded. */
@@ -84,6 +85,7 @@ struct channel {
     /* The recorder can take only one sampled allocation in 2^this. */
     _Atomic uint32_t heap_widening;
     _Atomic uint64_t lost_samples, lost_allocations, lost_frees, lost_annotations;
+    struct gpu_channel gpu;
     struct lane lanes[MAX_LANES];
     _Alignas(4096) char data[];
 };
@@ -116,6 +118,9 @@ enum record_kind {
     RECORD_THREAD_START,
     RECORD_THREAD_SUMS,
     RECORD_ANNOTATION,
+    /* A record of wire/gpu.h follows the header, or the stack of target/capture.h. */
+    RECORD_GPU,
+    RECORD_GPU_STACK,
 };
 
 struct record_header {

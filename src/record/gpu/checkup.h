@@ -1,0 +1,6 @@
+#pragma once
+
+#include "record/checkup.h"
+
+/* Whether `record --gpu` would see an OpenCL program's work here. */
+void check_opencl(struct finding *ret);

@@ -1,0 +1,264 @@
+/* Follows each command from its call to its end, and writes both. */
+#include "base/clock.h"
+#include "base/macros.h"
+#include "record/gpu/state.h"
+
+#define ADAPTERS_FLAGS (GPU_DEPENDS | GPU_APPENDED | GPU_NO_STAGES)
+/* Sizes that a program claims are cut to this, so that sums of them do not overflow. */
+#define MAX_SIZE (UINT64_C(1) << 48)
+
+/* A call lies between the start of the recording and its own record. */
+static void confine(const struct gpu *gpu, const struct event *event, struct raw_gpu_call *call)
+{
+    call->end_ns = MIN(MAX(call->end_ns, gpu->start_ns), event->time_ns);
+    call->begin_ns = MIN(MAX(call->begin_ns, gpu->start_ns), call->end_ns);
+}
+
+/* Gives the item that it has written. */
+static struct error *write_call(struct gpu *gpu, struct tracked_process *tracked,
+                                const struct event *event, const struct raw_gpu_call *call,
+                                uint32_t name, struct item *ret)
+{
+    *ret = (struct item){ITEM_GPU_CALL, call->begin_ns, call->end_ns - call->begin_ns,
+                         .gpu_call = {++gpu->last_call_id, name, call->status}};
+    TRY(collector_place(gpu->collector, tracked, event, &ret->thread, &ret->labels));
+    return scribe_add_item(gpu->scribe, ret);
+}
+
+struct error *gpu_take_call(struct gpu *gpu, struct gpu_process *process,
+                            struct tracked_process *tracked, const struct event *event)
+{
+    struct raw_gpu_call call;
+    const struct gpu_text *name =
+        gpu_read_record(event, sizeof(call), &call) ? gpu_find_name(process, call.name) : NULL;
+    gpu->tally.calls++;
+    if (tracked->paused || gpu->pass)
+        return NULL;
+    if (!name || gpu->is_crowded) {
+        gpu->tally.dropped_calls++;
+        return NULL;
+    }
+    confine(gpu, event, &call);
+    struct item item;
+    return write_call(gpu, tracked, event, &call, name->string, &item);
+}
+
+static struct error *find_unsampled_stack(struct gpu *gpu, struct gpu_text *name, uint32_t *ret)
+{
+    if (!name->unsampled_stack)
+        TRY(scribe_leaf(gpu->scribe, gpu->unsampled_stack, name->string, FRAME_GPU,
+                        &name->unsampled_stack));
+    *ret = name->unsampled_stack;
+    return NULL;
+}
+
+static struct error *find_stack(struct gpu *gpu, struct gpu_process *process,
+                                struct tracked_process *tracked, const struct event *event,
+                                const struct raw_gpu_launch *raw, struct gpu_charge *ret)
+{
+    uint64_t site = key_pair(raw->site, raw->name);
+    if (!event->stack.from_hook) {
+        ret->stack = map_get(&process->stack_by_site, site);
+        return ret->stack == MAP_ABSENT
+                   ? find_unsampled_stack(gpu, &process->names.items[raw->name], &ret->stack)
+                   : NULL;
+    }
+    struct raw_stack stack;
+    enum chain_end end;
+    TRY(tracker_unwind(&gpu->collector->tracker, tracked, &event->stack, &stack, &end));
+    if (end == CHAIN_OUT_OF_STACK && event->stack.could_copy_more)
+        gpu->hooks->kind->copy_more(gpu->hooks);
+    TRY(scribe_stack(gpu->scribe, &stack, &ret->stack));
+    TRY(scribe_leaf(gpu->scribe, ret->stack, ret->origin.name, FRAME_GPU, &ret->stack));
+    TRY_ALLOC(map_put(&process->stack_by_site, site, ret->stack));
+    ret->chance = raw->chance > 1e-9F ? raw->chance : 1e-9F;
+    return NULL;
+}
+
+static struct error *add_flight(struct gpu_process *process, uint64_t id,
+                                const struct gpu_flight *flight)
+{
+    if (!process->free_flights.count)
+        TRY_ALLOC(vec_push(&process->free_flights, process->flights.count) &&
+                  vec_extend_to(&process->flights, process->flights.count + 1));
+    uint32_t index = process->free_flights.items[--process->free_flights.count];
+    process->flights.items[index] = *flight;
+    TRY_ALLOC(map_put(&process->flight_by_id, id, index));
+    return NULL;
+}
+
+/* False if the launch refers to something that its process has not reported. */
+static bool understand(const struct gpu_process *process, const struct raw_gpu_launch *raw,
+                       struct gpu_flight *ret)
+{
+    while (ret->view < process->views.count &&
+           process->views.items[ret->view].own_number != raw->device)
+        ret->view++;
+    return ret->view < process->views.count && raw->command.kind < GPU_COMMAND_KIND_COUNT &&
+           gpu_find_name(process, raw->name) && gpu_find_name(process, raw->call.name);
+}
+
+struct error *gpu_take_launch(struct gpu *gpu, struct gpu_process *process,
+                              struct tracked_process *tracked, const struct event *event)
+{
+    struct gpu_tally *tally = &gpu->tally;
+    struct raw_gpu_launch raw;
+    bool is_whole = gpu_read_record(event, sizeof(raw), &raw);
+    struct gpu_flight flight = {
+        .index = (int64_t)tally->kernels, .name = raw.name, .command = raw.command};
+    tally->launches++;
+    tally->kernels += is_whole && raw.command.kind == GPU_KERNEL;
+    if (tracked->paused)
+        return NULL;
+    if (!is_whole || !understand(process, &raw, &flight) || gpu->is_crowded ||
+        process->flight_by_id.count >= MAX_COMMANDS_IN_FLIGHT) {
+        tally->dropped_launches++;
+        return NULL;
+    }
+    confine(gpu, event, &raw.call);
+    flight.witness = (struct gpu_witness){raw.call.begin_ns, raw.call.end_ns};
+    const struct gpu_text *name = &process->names.items[raw.name];
+    struct known_device *device = gpu_device_of(gpu, process, &flight);
+    flight.awaits_counts =
+        name->text && raw.command.kind == GPU_KERNEL &&
+        rocprof_input_selects(&gpu->plan->input, flight.index, name->text, device->number);
+    tally->selected += flight.awaits_counts;
+    if (gpu->pass)
+        return flight.awaits_counts ? add_flight(process, raw.id, &flight) : NULL;
+
+    struct item call;
+    TRY(write_call(gpu, tracked, event, &raw.call, process->names.items[raw.call.name].string,
+                   &call));
+    flight.call_id = call.gpu_call.id;
+    flight.charge.origin = (struct gpu_origin){call.thread, 0, name->string, raw.site};
+    TRY(gpu_device_labels(gpu, device, call.labels, &flight.charge.origin.labels));
+    TRY(find_stack(gpu, process, tracked, event, &raw, &flight.charge));
+    return add_flight(process, raw.id, &flight);
+}
+
+/* Fills in all but the times. */
+static struct error *describe(struct gpu *gpu, struct gpu_process *process,
+                              const struct gpu_flight *flight, struct item *ret)
+{
+    const struct gpu_origin *origin = &flight->charge.origin;
+    const struct raw_gpu_command *raw = &flight->command;
+    *ret = (struct item){
+        ITEM_GPU_COMMAND,
+        .thread = origin->thread,
+        .stack = flight->charge.stack,
+        .labels = origin->labels,
+        .gpu_command = {flight->call_id, flight->index, origin->name, raw->kind,
+                        raw->flags & ADAPTERS_FLAGS, gpu_device_of(gpu, process, flight)->number,
+                        raw->queue, .bytes = (int64_t)MIN(raw->bytes, MAX_SIZE)},
+    };
+    for (size_t i = 0; i < GPU_DIMENSIONS; i++) {
+        ret->gpu_command.grid[i] = (int64_t)MIN(raw->grid[i], MAX_SIZE);
+        ret->gpu_command.group[i] = raw->group[i];
+    }
+    return flight->charge.chance > 0
+               ? NULL
+               : find_unsampled_stack(gpu, &process->names.items[flight->name], &ret->stack);
+}
+
+static struct error *write_untimed(struct gpu *gpu, struct gpu_process *process,
+                                   const struct gpu_flight *flight)
+{
+    struct item item;
+    TRY(describe(gpu, process, flight, &item));
+    item.time_ns = flight->witness.call_begin_ns;
+    item.gpu_command.flags |= GPU_NO_TIMES;
+    TRY(gpu_note_error(gpu, gpu_device_of(gpu, process, flight), item.time_ns, 0));
+    return scribe_add_item(gpu->scribe, &item);
+}
+
+/* False if the execution's own times are useless. Stages that are get left out. */
+static bool accept_times(struct gpu_tally *tally, struct gpu_flight *flight)
+{
+    struct gpu_witness *witness = &flight->witness;
+    struct raw_gpu_times *times = &witness->times;
+    /* Nothing outlasts the time from its call to its end, but for a clock that runs fast. */
+    uint64_t longest =
+        (uint64_t)MAX(witness->seen_ns - witness->call_begin_ns, 0) / 4 * 5 + NS_PER_MS;
+    if (!times->begin || times->end < times->begin || times->end - times->begin > longest)
+        return false;
+    witness->has_stages = times->queued && times->queued <= times->submitted &&
+                          times->submitted <= times->begin && times->end - times->queued <= longest;
+    if (!witness->has_stages) {
+        tally->unstaged += !(flight->command.flags & GPU_NO_STAGES);
+        flight->command.flags |= GPU_NO_STAGES;
+        times->queued = times->submitted = times->begin;
+    }
+    return true;
+}
+
+struct error *gpu_take_execution(struct gpu *gpu, struct gpu_process *process,
+                                 struct tracked_process *tracked, const struct event *event)
+{
+    struct raw_gpu_execution raw;
+    struct gpu_flight *flight =
+        gpu_read_record(event, sizeof(raw), &raw) ? gpu_find_flight(process, raw.id) : NULL;
+    if (!flight)
+        return NULL;
+    map_remove(&process->flight_by_id, raw.id);
+    uint32_t index = flight - process->flights.items;
+    flight->witness.seen_ns = event->time_ns;
+    flight->witness.times = raw.times;
+    if (!gpu->pass && !raw.failed && accept_times(&gpu->tally, flight)) {
+        gpu_clock_observe(&process->views.items[flight->view].clock, &flight->witness);
+        if (!process->landed.count)
+            process->first_landing_ns = event->time_ns;
+        TRY_ALLOC(vec_push(&process->landed, index));
+        return NULL;
+    }
+    TRY_ALLOC(vec_push(&process->free_flights, index));
+    if (gpu->pass)
+        return NULL;
+    ++*(raw.failed ? &gpu->tally.failed : &gpu->tally.untimed);
+    return write_untimed(gpu, process, flight);
+}
+
+static struct error *write_timed(struct gpu *gpu, struct gpu_process *process,
+                                 const struct gpu_flight *flight)
+{
+    const struct gpu_witness *witness = &flight->witness;
+    struct gpu_placement at = gpu_clock_place(&process->views.items[flight->view].clock, witness);
+    struct item item;
+    TRY(describe(gpu, process, flight, &item));
+    item.time_ns = at.begin_ns;
+    item.duration_ns = (int64_t)(witness->times.end - witness->times.begin);
+    item.gpu_command.call_ns = at.queued_ns - witness->call_begin_ns;
+    item.gpu_command.queued_ns = at.submitted_ns - at.queued_ns;
+    item.gpu_command.submitted_ns = at.begin_ns - at.submitted_ns;
+    TRY(gpu_note_error(gpu, gpu_device_of(gpu, process, flight), item.time_ns, at.error_ns));
+    TRY(scribe_add_item(gpu->scribe, &item));
+    if (flight->command.kind == GPU_BARRIER)
+        return NULL;
+    return gpu_attribution_add(&gpu->attribution, &flight->charge, item.time_ns, item.duration_ns);
+}
+
+struct error *gpu_write_landed(struct gpu *gpu, struct gpu_process *process)
+{
+    VEC_FOREACH (view, &process->views)
+        gpu_clock_fit(&view->clock);
+    VEC_FOREACH (index, &process->landed) {
+        TRY(write_timed(gpu, process, &process->flights.items[*index]));
+        TRY_ALLOC(vec_push(&process->free_flights, *index));
+    }
+    process->landed.count = 0;
+    return NULL;
+}
+
+struct error *gpu_write_unfinished(struct gpu *gpu, struct gpu_process *process)
+{
+    if (gpu->pass)
+        return NULL;
+    VEC_FOREACH (index, &process->free_flights)
+        process->flights.items[*index].call_id = 0;
+    VEC_FOREACH (flight, &process->flights) {
+        if (!flight->call_id)
+            continue;
+        gpu->tally.unfinished++;
+        TRY(write_untimed(gpu, process, flight));
+    }
+    return NULL;
+}

@@ -1,0 +1,89 @@
+/* What is missing from the GPU's side of a recording. */
+#include <inttypes.h>
+
+#include "base/macros.h"
+#include "record/gpu/state.h"
+
+/* Warns "COUNT TEXT", unless the count is 0. */
+static struct error *warn_of(struct gpu *gpu, uint64_t count, const char *text)
+{
+    char pass[32] = "";
+    if (gpu->pass)
+        snprintf(pass, sizeof(pass), "in pass %zu, ", gpu->pass + 1);
+    return count ? scribe_warn(gpu->scribe, "%s%s: %" PRIu64, pass, text, count) : NULL;
+}
+
+static struct error *warn_of_absence(struct gpu *gpu)
+{
+    if (gpu->tally.launches)
+        return NULL;
+    if (gpu->tally.calls)
+        return scribe_warn(gpu->scribe, "no GPU commands: the program called OpenCL, but gave no "
+                                        "device any work");
+    return scribe_warn(gpu->scribe,
+                       "no GPU calls: the program did not use OpenCL, or found no platform. "
+                       "'stackheat doctor' tells whether one can be traced here");
+}
+
+static struct error *warn_of_commands(struct gpu *gpu)
+{
+    const struct gpu_tally *tally = &gpu->tally;
+    uint64_t lost_ends = MIN(gpu->channel->lost_executions, tally->unfinished);
+    TRY(warn_of(gpu, gpu->channel->lost_calls + tally->dropped_calls,
+                "GPU calls that were lost, since the recorder fell behind"));
+    TRY(warn_of(gpu, lost_ends,
+                "GPU commands whose times were lost, since the recorder fell behind"));
+    TRY(warn_of(gpu, tally->unfinished - lost_ends,
+                "GPU commands that were unfinished when their process or the recording ended"));
+    TRY(warn_of(gpu, tally->failed, "GPU commands that failed, and so have no times"));
+    TRY(warn_of(gpu, tally->untimed,
+                "GPU commands left without times, since the runtime's were zero, reversed or "
+                "impossible"));
+    return warn_of(gpu, tally->unstaged,
+                   "GPU commands left without stages, since the runtime's queued or submitted time "
+                   "was zero or out of order");
+}
+
+static const char *why_uncounted(const struct gpu *gpu, char *room, size_t size)
+{
+    const uint64_t *problems = gpu->tally.problems;
+    if (problems[GPU_PROBLEM_NO_COUNTERS])
+        return ", since OpenCL has counters only on a device that is the CPU";
+    if (problems[GPU_PROBLEM_NO_WORKERS])
+        return ", since the runtime ran them on no thread of its own";
+    if (gpu->channel->lost_counts)
+        return ", since the recorder fell behind";
+    if (!problems[GPU_PROBLEM_COUNTER_FAILED])
+        return ", since they did not run to their end or the processor's counters were in use";
+    snprintf(room, size, ", since the counters of the runtime's threads failed (%s)",
+             strerror(gpu->tally.counter_errnum));
+    return room;
+}
+
+static struct error *warn_of_counts(struct gpu *gpu)
+{
+    const struct gpu_tally *tally = &gpu->tally;
+    char reason[160], text[256];
+    snprintf(text, sizeof(text), "kernels without counts%s",
+             why_uncounted(gpu, reason, sizeof(reason)));
+    TRY(warn_of(gpu, tally->selected - tally->counted, text));
+    TRY(warn_of(
+        gpu, tally->selected ? 0 : tally->kernels,
+        "kernels launched, none of which the input file's range:, kernel: and gpu: select"));
+    TRY(warn_of(gpu, tally->problems[GPU_PROBLEM_OVERTAKEN],
+                "kernels that serial mode let in beside one that would not end, lest it be waiting "
+                "for them"));
+    return warn_of(gpu, tally->shared,
+                   "kernels whose counts are shared with commands that ran at the same time");
+}
+
+struct error *gpu_warn(struct gpu *gpu)
+{
+    TRY(warn_of(gpu, gpu->channel->lost_launches + gpu->tally.dropped_launches,
+                "GPU commands that were lost, since the recorder fell behind"));
+    if (!gpu->pass) {
+        TRY(warn_of_absence(gpu));
+        TRY(warn_of_commands(gpu));
+    }
+    return gpu->plan->passes.count ? warn_of_counts(gpu) : NULL;
+}

@@ -1,0 +1,8 @@
+/* Turns the GPU adapters' records into events. */
+#pragma once
+
+#include "track/event.h"
+
+/* `event` has what the header says. A record that is cut short is dropped. */
+MUST_USE struct error *gpu_record_deliver(enum record_kind kind, struct cursor bytes,
+                                          struct event *event, struct event_sink *sink);

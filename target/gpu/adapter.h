@@ -1,0 +1,119 @@
+/* What the preloaded library offers to a GPU adapter. An adapter is a library of its own, which a
+ * runtime loads through its official hook, and which only translates into these calls.
+ *
+ * Any thread may call them, but no signal handler. Unlike the rest of the library, they allocate
+ * and take locks, as the runtime around them does. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "wire/gpu.h"
+
+/* Exports the function under a name that no program uses. */
+#define GPU_API(name) __asm__("stackheat_" #name) __attribute__((visibility("default")))
+
+/* The name of a call, a kernel or a device. An adapter may define a static one by its text. */
+struct gpu_name {
+    const char *text;
+
+    /* Private. */
+    _Atomic uint32_t id, reported_by;
+    /* How often this kernel has seemed to wait for a later one. */
+    uint32_t stalls;
+    struct gpu_name *next;
+};
+
+/* Lasts as long as the process. NULL when memory runs out. */
+struct gpu_name *gpu_intern(const char *text) GPU_API(gpu_intern);
+
+/* The counters that were asked for, on one kind of device. */
+struct gpu_counters {
+    /* Gives their totals so far, or reports a problem and returns false. */
+    bool (*read)(struct raw_gpu_reading *ret);
+};
+
+/* For a device that is the CPU: the perf counters of the threads that the runtime has started. */
+extern const struct gpu_counters gpu_worker_counters GPU_API(gpu_worker_counters);
+
+struct gpu_adapter_device {
+    enum gpu_runtime runtime;
+    uint32_t number;
+    struct gpu_name *name;
+    /* NULL if it has none. */
+    const struct gpu_counters *counters;
+
+    /* Private. */
+    _Atomic uint32_t reported_by;
+};
+
+/* False once nobody is recording. */
+bool gpu_is_recording(void) GPU_API(gpu_is_recording);
+
+struct gpu_open_call {
+    struct gpu_name *name;
+    /* Where it returns to. */
+    const void *caller;
+
+    /* Private. */
+    int64_t begin_ns, end_ns;
+};
+
+/* These two go right around the runtime's own function. */
+void gpu_enter(struct gpu_open_call *call) GPU_API(gpu_enter);
+void gpu_leave(struct gpu_open_call *call) GPU_API(gpu_leave);
+
+/* One of these two follows, on the same thread. The second gives the command's id. */
+void gpu_report_call(const struct gpu_open_call *call, int64_t status) GPU_API(gpu_report_call);
+uint64_t gpu_report_launch(const struct gpu_open_call *call, struct gpu_name *name,
+                           struct gpu_adapter_device *device, const struct raw_gpu_command *command)
+    GPU_API(gpu_report_launch);
+
+/* As soon as the command is known to have ended. `times` is NULL for one that has failed. */
+void gpu_report_execution(uint64_t id, const struct raw_gpu_times *times)
+    GPU_API(gpu_report_execution);
+
+enum gpu_counting {
+    GPU_NOT_COUNTING,
+    GPU_CONCURRENT,
+    GPU_SERIAL,
+};
+
+enum gpu_counting gpu_counting(void) GPU_API(gpu_counting);
+
+/* Takes the counters' increase across one command. Every command that does work has one, so that
+ * those which overlap are noticed; only a kernel's has `counters`. The rest starts as zeros. */
+struct gpu_meter {
+    const struct gpu_counters *counters;
+
+    /* Private. */
+    bool started, stopped, has_reading, is_shared;
+    uint64_t starts_seen;
+    struct raw_gpu_reading at_start;
+};
+
+/* For the launch of a kernel. Says so if the device has no counters. */
+void gpu_meter_init(struct gpu_meter *meter, const struct gpu_adapter_device *device)
+    GPU_API(gpu_meter_init);
+/* When the command begins to run; it does nothing after the stop. */
+void gpu_meter_start(struct gpu_meter *meter) GPU_API(gpu_meter_start);
+/* Once, before gpu_report_execution(). */
+void gpu_meter_stop(struct gpu_meter *meter, uint64_t id) GPU_API(gpu_meter_stop);
+
+/* In serial mode the adapter holds each kernel back until its turn. The rest starts as zeros. */
+struct gpu_turn {
+    struct gpu_name *kernel;
+    /* Lets the kernel run. It is called exactly once, on any thread, with no lock held. */
+    void (*admit)(void *gate);
+    void *gate;
+
+    /* Private. */
+    bool asked, admitted;
+    int64_t overtaken_ns;
+    struct gpu_turn *next;
+};
+
+/* When nothing else keeps the kernel from running. It never waits, and after the end does nothing.
+ */
+void gpu_turn_ask(struct gpu_turn *turn) GPU_API(gpu_turn_ask);
+/* Once, when the kernel has ended or failed. */
+void gpu_turn_end(struct gpu_turn *turn) GPU_API(gpu_turn_end);

@@ -1,0 +1,104 @@
+/* A runtime finds its adapter through a variable. It is given the answer here, so that the
+ * program's own environment stays as it is. */
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#include "../next.h"
+#include "core.h"
+
+static const struct runtime_hook {
+    /* A list of libraries with colons between them. Ours comes first, and so nearest to the
+     * runtime: any other sees what it would see without us. */
+    const char *variable;
+    /* Part of the file name of the runtime's loader, and a variable that it reads before it loads
+     * the drivers. It reads `variable` after that. */
+    const char *loader, *first_variable;
+} hooks[GPU_RUNTIME_COUNT] = {
+    [GPU_RUNTIME_OPENCL] = {"OPENCL_LAYERS", "libOpenCL", "OCL_ICD_VENDORS"},
+};
+
+static _Thread_local bool is_loading_drivers;
+
+/* Another process can write to the channel, and our descriptors' paths outlive us. Only the
+ * recorder's libraries are sealed. */
+static bool is_sealed(const char *path)
+{
+    long fd = raw_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    long seals = raw_syscall(SYS_fcntl, fd, F_GET_SEALS);
+    raw_syscall(SYS_close, fd);
+    return seals > 0 && seals & F_SEAL_WRITE;
+}
+
+static char *with_adapter(enum gpu_runtime runtime, char *users_list)
+{
+    /* Filled anew each time, since a loader may cut it up. */
+    static char lists[GPU_RUNTIME_COUNT][PRELOAD_PATH_BYTES + PATH_MAX];
+    char *list = lists[runtime];
+    const char *channel = library.paths.channel, *slash = strrchr(channel, '/');
+    if (!slash || inode_of(channel) != library.channel->own_inode)
+        return users_list;
+    size_t length = snprintf(list, sizeof(*lists), "%.*s/%u", (int)(slash - channel), channel,
+                             library.channel->gpu.adapters[runtime]);
+    size_t room = sizeof(*lists) - length;
+    bool fits =
+        is_sealed(list) && (!users_list || !*users_list ||
+                            (size_t)snprintf(list + length, room, ":%s", users_list) < room);
+    return fits ? list : users_list;
+}
+
+static bool is_in_file(const void *address, const char *part_of_name)
+{
+    Dl_info found;
+    return dladdr(address, &found) && found.dli_fname && strstr(found.dli_fname, part_of_name);
+}
+
+/* A driver may start its threads while it is being loaded, before any adapter is there. */
+static void set_loading_drivers(bool loading)
+{
+    gpu_runtime_depth += loading - is_loading_drivers;
+    is_loading_drivers = loading;
+}
+
+static char *answer(const char *name, char *value, const void *caller)
+{
+    KEEP_ERRNO;
+    for (enum gpu_runtime runtime = 0; runtime < GPU_RUNTIME_COUNT; runtime++) {
+        const struct runtime_hook *hook = &hooks[runtime];
+        if (!strcmp(name, hook->variable)) {
+            library_start();
+            set_loading_drivers(false);
+            if (library_active() && library.channel->gpu.adapters[runtime])
+                return with_adapter(runtime, value);
+        } else if (!strcmp(name, hook->first_variable) && is_in_file(caller, hook->loader)) {
+            set_loading_drivers(true);
+        }
+    }
+    return value;
+}
+
+/* An allocator may ask while it starts up, when dlsym() could call it back. */
+static char *look_up(const char *name)
+{
+    size_t length = strlen(name);
+    for (char **variable = environ; length && variable && *variable; variable++) {
+        if (!strncmp(*variable, name, length) && (*variable)[length] == '=')
+            return *variable + length + 1;
+    }
+    return NULL;
+}
+
+EXPORT char *getenv(const char *name)
+{
+    char *value = next.getenv ? next.getenv(name) : look_up(name);
+    return answer(name, value, __builtin_return_address(0));
+}
+
+/* The library is not loaded into a program for which the two differ. */
+EXPORT char *secure_getenv(const char *name)
+{
+    char *value = next.secure_getenv ? next.secure_getenv(name) : look_up(name);
+    return answer(name, value, __builtin_return_address(0));
+}

@@ -1,0 +1,119 @@
+/* Kernels, and the commands that move no data. */
+#include "launch.h"
+
+static cl_int run_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                        const size_t *offset, const size_t *grid, const size_t *group,
+                        EVENT_PARAMETERS)
+{
+    OPEN_LAUNCH(clEnqueueNDRangeKernel, GPU_KERNEL, false, kernel);
+    cl_int status = TIMED(&call, below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset,
+                                                              grid, group, EVENT_ARGUMENTS));
+    for (cl_uint i = 0; !status && i < dimensions && i < 3; i++) {
+        launch.command.grid[i] = grid ? grid[i] : 0;
+        launch.command.group[i] = group ? group[i] : 0;
+    }
+    launch_finish(&launch, status);
+    return status;
+}
+
+static cl_int run_task(cl_command_queue queue, cl_kernel kernel, EVENT_PARAMETERS)
+{
+    OPEN_LAUNCH(clEnqueueTask, GPU_KERNEL, false, kernel);
+    cl_int status = TIMED(&call, below.clEnqueueTask(queue, kernel, EVENT_ARGUMENTS));
+    launch.command.grid[0] = launch.command.group[0] = 1;
+    launch_finish(&launch, status);
+    return status;
+}
+
+static cl_int run_native(cl_command_queue queue, void (*function)(void *), void *arguments,
+                         size_t size, cl_uint count, const cl_mem *objects, const void **places,
+                         EVENT_PARAMETERS)
+{
+    ENQUEUE(clEnqueueNativeKernel, GPU_KERNEL, false, 0, function, arguments, size, count, objects,
+            places);
+}
+
+static cl_int marker(cl_command_queue queue, EVENT_PARAMETERS)
+{
+    ENQUEUE(clEnqueueMarkerWithWaitList, GPU_BARRIER, false, 0);
+}
+
+static cl_int barrier(cl_command_queue queue, EVENT_PARAMETERS)
+{
+    ENQUEUE(clEnqueueBarrierWithWaitList, GPU_BARRIER, false, 0);
+}
+
+static cl_int old_marker(cl_command_queue queue, cl_event *ret_event)
+{
+    const cl_uint wait_count = 0;
+    const cl_event *waits = NULL;
+    OPEN_LAUNCH(clEnqueueMarker, GPU_BARRIER, false, NULL);
+    /* Here the event is not optional. */
+    cl_int status = TIMED(&call, below.clEnqueueMarker(queue, ret_event));
+    if (!status && !ret_event)
+        gpu_report_call(&call, status);
+    else
+        launch_finish(&launch, status);
+    return status;
+}
+
+/* The barriers of OpenCL 1.1 have no event, so a marker behind them gives their times. */
+static cl_int finish_with_marker(struct launch *launch, cl_command_queue queue, cl_int status)
+{
+    if (!status && below.clEnqueueMarker(queue, launch->ret_event))
+        gpu_report_call(launch->call, status);
+    else
+        launch_finish(launch, status);
+    return status;
+}
+
+static cl_int old_wait(cl_command_queue queue, cl_uint wait_count, const cl_event *waits)
+{
+    cl_event *ret_event = NULL;
+    OPEN_LAUNCH(clEnqueueWaitForEvents, GPU_BARRIER, false, NULL);
+    return finish_with_marker(&launch, queue,
+                              TIMED(&call, below.clEnqueueWaitForEvents(queue, wait_count, waits)));
+}
+
+static cl_int old_barrier(cl_command_queue queue)
+{
+    const cl_uint wait_count = 0;
+    cl_event *waits = NULL, *ret_event = NULL;
+    OPEN_LAUNCH(clEnqueueBarrier, GPU_BARRIER, false, NULL);
+    return finish_with_marker(&launch, queue, TIMED(&call, below.clEnqueueBarrier(queue)));
+}
+
+static cl_int free_shared(cl_command_queue queue, cl_uint count, void **pointers,
+                          void (*function)(cl_command_queue, cl_uint, void **, void *),
+                          void *argument, EVENT_PARAMETERS)
+{
+    ENQUEUE(clEnqueueSVMFree, GPU_OTHER, false, 0, count, pointers, function, argument);
+}
+
+#define DEFINE_HANDOVER(function)                                                                  \
+    static cl_int traced_##function(cl_command_queue queue, cl_uint count, const cl_mem *objects,  \
+                                    EVENT_PARAMETERS)                                              \
+    {                                                                                              \
+        ENQUEUE(function, GPU_OTHER, false, 0, count, objects);                                    \
+    }
+DEFINE_HANDOVER(clEnqueueAcquireGLObjects)
+DEFINE_HANDOVER(clEnqueueReleaseGLObjects)
+DEFINE_HANDOVER(clEnqueueAcquireEGLObjectsKHR)
+DEFINE_HANDOVER(clEnqueueReleaseEGLObjectsKHR)
+
+void commands_install(cl_icd_dispatch *table)
+{
+    table->clEnqueueNDRangeKernel = run_range;
+    table->clEnqueueTask = run_task;
+    table->clEnqueueNativeKernel = run_native;
+    table->clEnqueueMarkerWithWaitList = marker;
+    table->clEnqueueBarrierWithWaitList = barrier;
+    table->clEnqueueMarker = old_marker;
+    table->clEnqueueWaitForEvents = old_wait;
+    table->clEnqueueBarrier = old_barrier;
+    table->clEnqueueSVMFree = free_shared;
+    table->clEnqueueAcquireGLObjects = traced_clEnqueueAcquireGLObjects;
+    table->clEnqueueReleaseGLObjects = traced_clEnqueueReleaseGLObjects;
+    table->clEnqueueAcquireEGLObjectsKHR = traced_clEnqueueAcquireEGLObjectsKHR;
+    table->clEnqueueReleaseEGLObjectsKHR = traced_clEnqueueReleaseEGLObjectsKHR;
+}

@@ -1,0 +1,57 @@
+/* The calls by which a program learns of its commands. */
+#include "pending.h"
+
+static cl_int finish(cl_command_queue handle)
+{
+    OPEN_CALL(clFinish);
+    cl_int status = TIMED(&call, below.clFinish(handle));
+    if (status != CL_INVALID_COMMAND_QUEUE)
+        pending_collect(queue_find(handle));
+    gpu_report_call(&call, status);
+    return status;
+}
+
+static cl_int wait_for_events(cl_uint count, const cl_event *events)
+{
+    OPEN_CALL(clWaitForEvents);
+    cl_int status = TIMED(&call, below.clWaitForEvents(count, events));
+    bool waited = !status || status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    for (cl_uint i = 0; waited && i < count; i++)
+        pending_collect_event(events[i]);
+    gpu_report_call(&call, status);
+    return status;
+}
+
+static cl_int get_info(cl_event event, cl_event_info name, size_t room, void *ret, size_t *ret_size)
+{
+    OPEN_CALL(clGetEventInfo);
+    cl_int status = TIMED(&call, name == CL_EVENT_REFERENCE_COUNT
+                                     ? pending_count_references(event, room, ret, ret_size)
+                                     : below.clGetEventInfo(event, name, room, ret, ret_size));
+    if (!status && ret && name == CL_EVENT_COMMAND_EXECUTION_STATUS &&
+        *(cl_int *)ret <= CL_COMPLETE)
+        pending_collect_event(event);
+    gpu_report_call(&call, status);
+    return status;
+}
+
+static cl_int get_times(cl_event event, cl_profiling_info name, size_t room, void *ret,
+                        size_t *ret_size)
+{
+    OPEN_CALL(clGetEventProfilingInfo);
+    const struct queue *queue = queue_of_event(event);
+    cl_int status =
+        TIMED(&call, queue && queue->hides_profiling
+                         ? CL_PROFILING_INFO_NOT_AVAILABLE
+                         : below.clGetEventProfilingInfo(event, name, room, ret, ret_size));
+    gpu_report_call(&call, status);
+    return status;
+}
+
+void events_install(cl_icd_dispatch *table)
+{
+    table->clFinish = finish;
+    table->clWaitForEvents = wait_for_events;
+    table->clGetEventInfo = get_info;
+    table->clGetEventProfilingInfo = get_times;
+}

@@ -1,0 +1,132 @@
+#include "launch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* It is asked for at each launch, since a handle may die and be given to another kernel. */
+static struct gpu_name *name_of(cl_kernel kernel)
+{
+    char text[256];
+    size_t size = 0;
+    if (!below.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof(text), text, NULL))
+        return gpu_intern(text);
+    if (below.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size))
+        return NULL;
+    char *long_text = calloc(1, size + 1);
+    struct gpu_name *name =
+        long_text && !below.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, long_text, NULL)
+            ? gpu_intern(long_text)
+            : NULL;
+    free(long_text);
+    return name;
+}
+
+/* In an in-order queue, a command waits for those before it anyway. */
+static bool has_open_dependency(const struct launch *launch)
+{
+    for (cl_uint i = 0; launch->waits && i < launch->wait_count; i++) {
+        cl_event event = launch->waits[i];
+        if (event && event_status(event) > CL_COMPLETE &&
+            !(launch->queue->is_in_order && queue_of_event(event) == launch->queue))
+            return true;
+    }
+    return false;
+}
+
+static void open_gate(void *gate)
+{
+    below.clSetUserEventStatus(gate, CL_COMPLETE);
+    below.clReleaseEvent(gate);
+}
+
+/* Gives a marker that waits for just what the kernel will wait for, or NULL. */
+static cl_event enqueue_marker(const struct launch *launch)
+{
+    struct queue *queue = launch->queue;
+    cl_event marker = NULL;
+    if (launch->wait_count || queue->is_in_order) {
+        below.clEnqueueMarkerWithWaitList(queue->handle, launch->wait_count, launch->waits,
+                                          &marker);
+        return marker;
+    }
+    /* With an empty list it would wait for every earlier command. */
+    cl_event done = below.clCreateUserEvent(queue->context, NULL);
+    if (!done)
+        return NULL;
+    below.clSetUserEventStatus(done, CL_COMPLETE);
+    below.clEnqueueMarkerWithWaitList(queue->handle, 1, &done, &marker);
+    below.clReleaseEvent(done);
+    return marker;
+}
+
+/* Makes the kernel wait for a user event of ours too. */
+static void add_gate(struct launch *launch)
+{
+    gpu_meter_init(&launch->counted.meter, launch->queue->device);
+    /* The runtime has to see a malformed list as it is. */
+    if (!launch->counted.meter.counters || !launch->wait_count != !launch->waits)
+        return;
+    cl_event *waits = calloc((size_t)launch->wait_count + 1, sizeof(void *));
+    cl_event gate = waits ? below.clCreateUserEvent(launch->queue->context, NULL) : NULL;
+    if (!gate) {
+        free(waits);
+        launch->counted.meter.counters = NULL;
+        return;
+    }
+    launch->counted.turn = (struct gpu_turn){launch->name, open_gate, gate};
+    pthread_mutex_lock(&launch->queue->launch_lock);
+    if (launch->counting == GPU_SERIAL)
+        launch->counted.marker = enqueue_marker(launch);
+    if (launch->waits)
+        memcpy(waits, launch->waits, launch->wait_count * sizeof(void *));
+    waits[launch->wait_count++] = gate;
+    launch->waits = launch->own_waits = waits;
+}
+
+void launch_prepare(struct launch *launch, struct gpu_open_call *call,
+                    const struct request *request, cl_kernel kernel)
+{
+    /* Field by field, since `counted` is large and seldom used. */
+    launch->wait_count = request->wait_count;
+    launch->waits = request->waits;
+    launch->ret_event = request->ret_event;
+    launch->call = call;
+    launch->request = *request;
+    launch->own_waits = NULL;
+    launch->queue = gpu_is_recording() ? queue_find(request->queue) : NULL;
+    if (!launch->queue)
+        return;
+    launch->command = (struct raw_gpu_command){
+        request->kind, has_open_dependency(launch) ? GPU_DEPENDS : 0, launch->queue->id};
+    launch->name = kernel ? name_of(kernel) : NULL;
+    launch->name = launch->name ? launch->name : call->name;
+    if (!launch->ret_event)
+        launch->ret_event = &launch->own_event;
+    launch->counting = request->kind == GPU_BARRIER ? GPU_NOT_COUNTING : gpu_counting();
+    if (launch->counting)
+        launch->counted = (struct counted){0};
+    if (launch->counting && request->kind == GPU_KERNEL)
+        add_gate(launch);
+}
+
+void launch_finish(struct launch *launch, cl_int status)
+{
+    struct queue *queue = launch->queue;
+    if (launch->own_waits) {
+        pthread_mutex_unlock(&queue->launch_lock);
+        free(launch->own_waits);
+        if (status)
+            counted_let_run(&launch->counted);
+    }
+    if (status || !queue) {
+        gpu_report_call(launch->call, status);
+        return;
+    }
+    uint64_t id = gpu_report_launch(launch->call, launch->name, queue->device, &launch->command);
+    if (launch->request.ret_event)
+        below.clRetainEvent(*launch->ret_event);
+    pending_add(queue, *launch->ret_event, id, launch->counting ? &launch->counted : NULL,
+                launch->request.blocks);
+    if (launch->request.blocks)
+        pending_collect(queue);
+}

@@ -1,0 +1,70 @@
+/* The OpenCL adapter: a layer of the ICD loader. */
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_icd.h>
+#include <pthread.h>
+
+#include "../gpu/adapter.h"
+
+/* The functions below us: the runtime's, or another layer's. */
+extern cl_icd_dispatch below;
+
+/* Declares `call`, for the function that the program has called. */
+#define OPEN_CALL(function)                                                                        \
+    static struct gpu_name call_name = {#function};                                                \
+    struct gpu_open_call call = {&call_name, __builtin_return_address(0)}
+
+/* Gives the value of `expression`, which is the time that the call takes. */
+#define TIMED(call, expression)                                                                    \
+    ({                                                                                             \
+        gpu_enter(call);                                                                           \
+        __auto_type timed_result = (expression);                                                   \
+        gpu_leave(call);                                                                           \
+        timed_result;                                                                              \
+    })
+
+/* Each puts its functions into the table that the loader calls. */
+void calls_install(cl_icd_dispatch *table);
+void queues_install(cl_icd_dispatch *table);
+void commands_install(cl_icd_dispatch *table);
+void transfers_install(cl_icd_dispatch *table);
+void events_install(cl_icd_dispatch *table);
+void extensions_install(cl_icd_dispatch *table);
+
+/* Answers a clGet*Info() call with `value`. */
+cl_int answer_query(const void *value, size_t size, size_t room, void *ret, size_t *ret_size);
+
+/* It is never freed, but taken over by the next queue at the same address. */
+struct queue {
+    cl_command_queue handle;
+    uint32_t id;
+    struct gpu_adapter_device *device;
+    cl_platform_id platform;
+    cl_context context;
+    bool is_in_order;
+    /* We have turned profiling on, and the program has not. */
+    bool hides_profiling;
+    /* The list that the program gave, where we have given another. */
+    bool hides_list;
+    cl_queue_properties *list;
+    size_t list_size;
+
+    /* Guards the commands that we hold an event of, from the oldest on. */
+    pthread_mutex_t lock;
+    struct pending *oldest, *newest;
+    /* In serial mode, keeps a kernel right behind its marker. */
+    pthread_mutex_t launch_lock;
+    struct queue *next;
+};
+
+/* NULL for an invalid handle, and when memory runs out. */
+struct queue *queue_find(cl_command_queue handle);
+
+typedef cl_command_queue (*queue_creator)(cl_context context, cl_device_id device,
+                                          const cl_queue_properties *list, cl_int *ret_status);
+
+/* Calls `create` as the program asks, but with profiling. */
+cl_command_queue queue_create(struct gpu_open_call *call, queue_creator create, cl_context context,
+                              cl_device_id device, const cl_queue_properties *list,
+                              cl_int *ret_status);

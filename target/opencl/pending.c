@@ -1,0 +1,264 @@
+#include "pending.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+enum {
+    /* How far an event is looked for in an out-of-order queue. Beyond, its callback reports it. */
+    MAX_SEARCH = 1024,
+    /* How often to give way to a thread that is about to release an event. */
+    MAX_YIELDS = 10000,
+};
+
+/* It is in its queue's list for as long as we hold the event. */
+struct pending {
+    struct pending *older, *newer;
+    struct queue *queue;
+    cl_event event;
+    uint64_t id;
+    /* Guarded by the queue's lock. */
+    bool is_reported;
+    /* One until it is reported, and one for each thread that is looking at the event. It rises only
+     * under the lock, and not once it is reported. */
+    atomic_uint event_users;
+    /* One for the list, and one for each callback that is still to come. */
+    atomic_uint owners;
+    bool is_counted;
+    struct counted counted[];
+};
+
+struct queue *queue_of_event(cl_event event)
+{
+    cl_command_queue handle = NULL;
+    below.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(void *), &handle, NULL);
+    return queue_find(handle);
+}
+
+cl_int event_status(cl_event event)
+{
+    cl_int status = CL_INVALID_EVENT;
+    below.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status), &status, NULL);
+    return status;
+}
+
+static void disown(struct pending *pending)
+{
+    if (!--pending->owners)
+        free(pending);
+}
+
+/* The runtime is never called under our lock: it may call the program, which may call us. */
+static void let_go_of_event(struct pending *pending)
+{
+    if (--pending->event_users)
+        return;
+    below.clReleaseEvent(pending->event);
+    struct queue *queue = pending->queue;
+    pthread_mutex_lock(&queue->lock);
+    *(pending->older ? &pending->older->newer : &queue->oldest) = pending->newer;
+    *(pending->newer ? &pending->newer->older : &queue->newest) = pending->older;
+    pthread_mutex_unlock(&queue->lock);
+    disown(pending);
+}
+
+static uint64_t read_time(cl_event event, cl_profiling_info name)
+{
+    cl_ulong time = 0;
+    return below.clGetEventProfilingInfo(event, name, sizeof(time), &time, NULL) ? 0 : time;
+}
+
+/* The caller is one of the event's users, and stays so. */
+static void report(struct pending *pending, cl_int status)
+{
+    struct raw_gpu_times times = {
+        read_time(pending->event, CL_PROFILING_COMMAND_QUEUED),
+        read_time(pending->event, CL_PROFILING_COMMAND_SUBMIT),
+        read_time(pending->event, CL_PROFILING_COMMAND_START),
+        read_time(pending->event, CL_PROFILING_COMMAND_END),
+    };
+    /* Whoever finds it reported can rely on the record being there. */
+    pthread_mutex_lock(&pending->queue->lock);
+    bool is_first = !pending->is_reported;
+    if (is_first) {
+        if (pending->is_counted)
+            gpu_meter_stop(&pending->counted->meter, pending->id);
+        gpu_report_execution(pending->id, status == CL_COMPLETE ? &times : NULL);
+        pending->is_reported = true;
+        pending->event_users--;
+    }
+    pthread_mutex_unlock(&pending->queue->lock);
+    if (is_first && pending->is_counted && pending->counted->marker)
+        gpu_turn_end(&pending->counted->turn);
+}
+
+/* With the lock held. Gives `pending` if the caller has become a user of its event. */
+static struct pending *use_event(struct pending *pending)
+{
+    if (!pending || pending->is_reported)
+        return NULL;
+    pending->event_users++;
+    return pending;
+}
+
+static void on_end(cl_event event, cl_int status, void *argument)
+{
+    struct pending *pending = argument;
+    pthread_mutex_lock(&pending->queue->lock);
+    bool is_due = use_event(pending);
+    pthread_mutex_unlock(&pending->queue->lock);
+    if (is_due) {
+        report(pending, status);
+        let_go_of_event(pending);
+    }
+    disown(pending); // NOLINT(clang-analyzer-unix.Malloc): this callback is an owner
+}
+
+static void on_start(cl_event event, cl_int status, void *argument)
+{
+    struct pending *pending = argument;
+    gpu_meter_start(&pending->counted->meter);
+    disown(pending);
+}
+
+static void on_ready(cl_event marker, cl_int status, void *argument)
+{
+    struct pending *pending = argument;
+    gpu_turn_ask(&pending->counted->turn);
+    below.clReleaseEvent(marker);
+    disown(pending);
+}
+
+static bool call_back(struct pending *pending, cl_event event, cl_int status,
+                      void (*function)(cl_event, cl_int, void *))
+{
+    pending->owners++;
+    bool is_set = !below.clSetEventCallback(event, status, function, pending);
+    if (!is_set)
+        pending->owners--;
+    return is_set;
+}
+
+void counted_let_run(const struct counted *counted)
+{
+    if (counted->marker)
+        below.clReleaseEvent(counted->marker);
+    if (counted->turn.gate)
+        counted->turn.admit(counted->turn.gate);
+}
+
+/* The gate has kept a kernel from starting before we could ask to hear of it. */
+static void open_when_due(struct pending *pending)
+{
+    struct counted *counted = pending->counted;
+    if (!counted->marker) {
+        counted_let_run(counted);
+    } else if (!call_back(pending, counted->marker, CL_COMPLETE, on_ready)) {
+        gpu_turn_ask(&counted->turn);
+        below.clReleaseEvent(counted->marker);
+    }
+}
+
+/* Gives up the event. Returns whether the command had ended. */
+static bool collect(struct pending *pending)
+{
+    cl_int status = event_status(pending->event);
+    if (status <= CL_COMPLETE)
+        report(pending, status);
+    let_go_of_event(pending);
+    return status <= CL_COMPLETE;
+}
+
+void pending_add(struct queue *queue, cl_event event, uint64_t id, const struct counted *counted,
+                 bool has_ended)
+{
+    struct pending *pending = malloc(sizeof(*pending) + (counted ? sizeof(*counted) : 0));
+    if (!pending) {
+        if (counted)
+            counted_let_run(counted);
+        below.clReleaseEvent(event);
+        return;
+    }
+    *pending = (struct pending){.queue = queue,
+                                .event = event,
+                                .id = id,
+                                .event_users = 2,
+                                .owners = 1,
+                                .is_counted = counted};
+    if (counted)
+        *pending->counted = *counted;
+    pthread_mutex_lock(&queue->lock);
+    pending->older = queue->newest;
+    *(queue->newest ? &queue->newest->newer : &queue->oldest) = pending;
+    queue->newest = pending;
+    pthread_mutex_unlock(&queue->lock);
+
+    if (counted)
+        call_back(pending, event, CL_RUNNING, on_start);
+    call_back(pending, event, CL_COMPLETE, on_end);
+    if (counted)
+        open_when_due(pending);
+    if (has_ended)
+        collect(pending);
+    else
+        let_go_of_event(pending);
+}
+
+void pending_collect(struct queue *queue)
+{
+    for (bool more = queue; more;) {
+        pthread_mutex_lock(&queue->lock);
+        struct pending *pending = queue->oldest;
+        while (pending && !use_event(pending))
+            pending = pending->newer;
+        pthread_mutex_unlock(&queue->lock);
+        more = pending && collect(pending);
+    }
+}
+
+/* With the lock held. It searches from both ends, where a program's attention usually is. */
+static struct pending *find(const struct queue *queue, cl_event event, size_t steps)
+{
+    struct pending *old = queue->oldest, *new = queue->newest;
+    for (; old && new &&steps--; old = old->newer, new = new->older) {
+        if (new->event == event || old->event == event)
+            return new->event == event ? new : old;
+    }
+    return NULL;
+}
+
+void pending_collect_event(cl_event event)
+{
+    struct queue *queue = queue_of_event(event);
+    pending_collect(queue);
+    if (!queue || queue->is_in_order)
+        return;
+    pthread_mutex_lock(&queue->lock);
+    struct pending *pending = use_event(find(queue, event, MAX_SEARCH));
+    pthread_mutex_unlock(&queue->lock);
+    if (pending)
+        collect(pending);
+}
+
+/* NULL if we hold no reference to the event. One that is about to be released is waited for. */
+static struct pending *hold_still(struct queue *queue, cl_event event)
+{
+    for (int yields = 0; queue && yields < MAX_YIELDS; yields++, sched_yield()) {
+        pthread_mutex_lock(&queue->lock);
+        struct pending *found = find(queue, event, SIZE_MAX), *used = use_event(found);
+        pthread_mutex_unlock(&queue->lock);
+        if (used || !found)
+            return used;
+    }
+    return NULL;
+}
+
+cl_int pending_count_references(cl_event event, size_t room, void *ret, size_t *ret_size)
+{
+    struct pending *pending = hold_still(queue_of_event(event), event);
+    cl_int status = below.clGetEventInfo(event, CL_EVENT_REFERENCE_COUNT, room, ret, ret_size);
+    if (!status && ret && pending)
+        --*(cl_uint *)ret;
+    if (pending)
+        let_go_of_event(pending);
+    return status;
+}
