@@ -1,4 +1,5 @@
 #include "query/diff.h"
+#include "model/heap.h"
 
 #include <math.h>
 #include <strings.h>
@@ -203,11 +204,12 @@ static void warn_of_engines(const struct job *job)
 static struct error *compare(struct job *job)
 {
     const struct diff_input *after = &job->inputs[AFTER];
-    bool is_bytes = !strcmp(query_value_unit(after->query, after->type), UNIT_BYTES);
+    bool is_memory = !strcmp(query_value_unit(after->query, after->type), UNIT_BYTES) ||
+                     heap_value_in_bytes(query_value_name(after->query, after->type));
     struct diff_options chosen = {
         .normalize = job->settings->normalize,
         .max_drift = !isnan(job->drift) ? job->drift
-                     : is_bytes         ? 0
+                     : is_memory        ? 0
                                         : DIFF_DEFAULT_DRIFT,
         .tolerance = !isnan(job->tolerance) ? job->tolerance : DIFF_DEFAULT_TOLERANCE,
     };

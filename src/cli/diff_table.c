@@ -66,7 +66,8 @@ static void write_whole(const struct diff *diff, struct output *out)
     if (*relative_change(&diff->whole).text)
         output_printf(out, " (%s)", relative_change(&diff->whole).text);
     if (diff->whole.judgement.significant)
-        output_string(out, ", more than the machine's speed explains");
+        output_string(out, diff->options.max_drift ? ", more than the machine's speed explains"
+                                                   : ", more than chance explains");
     else if (fabs(diff->drift) >= 0.0005)
         output_printf(out,
                       "; the %+.1f%% that unchanged functions share is put down to the machine",

@@ -8,6 +8,7 @@ static struct error *(*const parts[])(struct trace *trace) = {
     trace_write_samples,
     trace_write_gpu,
     trace_write_counters,
+    trace_write_heap,
 };
 
 static struct error *write_chrome(const struct query *query, const void *options,

@@ -14,6 +14,7 @@ core_sources += files(
   'trace.c',
   'trace_gpu.c',
   'trace_gpu_calls.c',
+  'trace_heap.c',
   'trace_rows.c',
   'trace_counters.c',
   'trace_samples.c',

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/macros.h"
+#include "query/settle.h"
 
 struct placed_node {
     struct flame_box box;
@@ -183,7 +184,7 @@ struct error *flame_lay_out_chart(const struct flame_source *source, flame_boxes
 {
     const struct query *query = source->columns[AFTER].query;
     CLEANUP(chart_deinit) struct chart chart = {{collect}, source, .boxes = ret};
-    TRY(sample_log_replay(&query->samples, &chart.sink));
+    TRY(sample_log_replay_settled(&query->samples, &chart.sink));
     vec_sort(&chart.samples, compare_samples);
 
     CLEANUP(vec_deinit) id_list frames = {0};

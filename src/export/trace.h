@@ -52,3 +52,4 @@ void trace_end_event_with_args(struct trace *trace);
 MUST_USE struct error *trace_write_samples(struct trace *trace);
 MUST_USE struct error *trace_write_gpu(struct trace *trace);
 MUST_USE struct error *trace_write_counters(struct trace *trace);
+MUST_USE struct error *trace_write_heap(struct trace *trace);

@@ -13,6 +13,7 @@
 #include "codec/chrome_schema.h"
 #include "export/trace.h"
 #include "model/frame_kind.h"
+#include "query/settle.h"
 
 /* Longer than any profile, and far from overflow. */
 #define MAX_TRACE_NS 1e18
@@ -57,12 +58,24 @@ static void chrome_writer_deinit(struct chrome_writer *writer)
         vec_deinit(vecs[i]);
 }
 
+static const char *family_of(const struct query *query, uint32_t type)
+{
+    static const char *const prefixes[] = {"gpu-", "alloc-", "heap-live-"};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        if (starts_with(query_value_name(query, type), prefixes[i]))
+            return prefixes[i];
+    }
+    return NULL;
+}
+
 /* A GPU's time passes beside that of the thread that it is charged to, and one row cannot show
- * both. So such a value is drawn only if it is the chosen one, and then alone. */
+ * both. So such a value is drawn only if it is the chosen one, and then alone. Allocations take no
+ * time, and are drawn only with their own kind. */
 static bool is_drawn(const struct query *query, uint32_t type)
 {
-    return type == query->value || (!starts_with(query_value_name(query, type), "gpu-") &&
-                                    !starts_with(query_value_name(query, query->value), "gpu-"));
+    const char *family = family_of(query, type);
+    return type == query->value ||
+           (family == family_of(query, query->value) && !(family && !strcmp(family, "gpu-")));
 }
 
 static struct error *take(struct sample_sink *sink, const struct sample *sample)
@@ -228,7 +241,7 @@ struct error *trace_write_samples(struct trace *trace)
     TRY_ALLOC(vec_push(&writer.types, query->value));
     for (uint32_t type = 0; type < query_value_count(query); type++)
         TRY_ALLOC(type == query->value || !is_drawn(query, type) || vec_push(&writer.types, type));
-    TRY(sample_log_replay(&query->samples, &writer.sink));
+    TRY(sample_log_replay_settled(&query->samples, &writer.sink));
     vec_sort(&writer.entries, compare_entries);
 
     write_value_types(&writer);

@@ -1,6 +1,16 @@
 #include "model/heap.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+const char *heap_value_in_bytes(const char *name)
+{
+    if (!strcmp(name, VALUE_ALLOC_SAMPLES) || !strcmp(name, VALUE_ALLOC_SIZE))
+        return VALUE_ALLOC_SIZE;
+    if (!strcmp(name, VALUE_HEAP_LIVE_SAMPLES) || !strcmp(name, VALUE_HEAP_LIVE_SIZE))
+        return VALUE_HEAP_LIVE_SIZE;
+    return NULL;
+}
 
 static bool read_number(const struct run_info *run, const char *key, int64_t *ret)
 {

@@ -21,6 +21,9 @@
 /* The most that any one process was seen to have. */
 #define FACT_RESIDENT_PEAK FACT_PEAK_PREFIX "resident_bytes"
 
+/* For any of the four values, the one of its pair that is in bytes. NULL for any other. */
+const char *heap_value_in_bytes(const char *name);
+
 struct heap_peak {
     int64_t bytes, time_ns;
 };

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/macros.h"
+#include "model/heap.h"
 #include "query/diff_judge.h"
 #include "query/diff_names.h"
 
@@ -49,6 +50,35 @@ struct tree_column diff_column(const struct diff *diff, enum side side)
                                 side == BEFORE ? diff->scale : 1};
 }
 
+/* The counts of allocations are estimates of blocks, not samples. Those are taken by bytes. */
+static void count_heap_samples(struct diff_side *side, const char *sizes)
+{
+    const struct query *query = side->input.query;
+    const char *spacing = run_info_fact(&query->profile.run, FACT_ALLOC_SPACING);
+    side->has_counts = spacing && query_find_value(query, sizes, &side->count_type);
+    if (!side->has_counts)
+        return;
+    side->spacing = fmax(1, strtod(spacing, NULL));
+    double total = 0, variance = 0;
+    for (size_t row = 0; row < query->aggregate.rows.count; row++) {
+        double amount = aggregate_amount(&query->aggregate, row, side->input.type);
+        double samples = diff_row_samples(side, row);
+        total += amount;
+        variance += samples > 0 ? amount * amount / samples : 0;
+    }
+    side->samples = variance > 0 ? total * total / variance : 0;
+}
+
+static void count_samples(struct diff_side *side)
+{
+    const struct query *query = side->input.query;
+    const char *sizes = heap_value_in_bytes(query_value_name(query, side->input.type));
+    if (sizes)
+        count_heap_samples(side, sizes);
+    else if ((side->has_counts = diff_find_counts(query, side->input.type, &side->count_type)))
+        side->samples = aggregate_total(&query->aggregate, side->count_type);
+}
+
 /* Sets the totals and the scale. */
 static struct noise_model size_up(struct diff *diff)
 {
@@ -57,8 +87,7 @@ static struct noise_model size_up(struct diff *diff)
         struct diff_side *side = &diff->sides[which];
         const struct query *query = side->input.query;
         totals[which] = aggregate_total(&query->aggregate, side->input.type);
-        side->has_counts = diff_find_counts(query, side->input.type, &side->count_type);
-        side->samples = side->has_counts ? aggregate_total(&query->aggregate, side->count_type) : 0;
+        count_samples(side);
         if (side->samples > 0 && totals[which] > 0)
             sizes[which] = totals[which] / side->samples;
     }

@@ -52,6 +52,9 @@ struct diff_side {
     /* The value that counts the samples, if `has_counts`. */
     bool has_counts;
     uint32_t count_type;
+    /* 0, but for allocations: then that value is in bytes, and so many make a sample. Their samples
+     * weigh unequally, so `samples` is how many equal ones would be as precise. */
+    double spacing;
     double samples;
     id_list name_of_frame;
 };
@@ -96,6 +99,14 @@ bool diff_find_columns(const struct query *query, uint32_t ret[2]);
 
 /* The value that counts the samples of the value `type`, which may be that one itself. */
 bool diff_find_counts(const struct query *query, uint32_t type, uint32_t *ret);
+
+static inline double diff_row_samples(const struct diff_side *side, size_t row)
+{
+    double count = side->has_counts
+                       ? aggregate_amount(&side->input.query->aggregate, row, side->count_type)
+                       : 0;
+    return side->spacing ? count / side->spacing : count;
+}
 
 static inline const char *diff_name(const struct diff *diff, uint32_t name)
 {

@@ -41,6 +41,8 @@ struct tally {
     /* By side. `amount` is all that is shown, and `tested` that without interrupts. */
     double amount[2], tested[2], in_reference[2];
     double samples;
+    /* Of `tested`, for allocations alone. */
+    double variance;
     /* Its stacks are out of the reference. */
     bool changed;
     /* The last visit of a row that met it. */
@@ -97,7 +99,7 @@ static struct error *tally_side(struct comparison *comparison, enum side which)
     CLEANUP(vec_deinit) id_list met = {0};
     for (size_t row = 0; row < aggregate->rows.count; row++) {
         double amount = scale * aggregate_amount(aggregate, row, side->input.type);
-        double samples = side->has_counts ? aggregate_amount(aggregate, row, side->count_type) : 0;
+        double samples = diff_row_samples(side, row);
         if (amount == 0)
             continue;
         TRY(list_tallies(comparison, side, aggregate->rows.items[row].stack, &met));
@@ -112,6 +114,8 @@ static struct error *tally_side(struct comparison *comparison, enum side which)
             tally->tested[which] += tested ? amount : 0;
             tally->in_reference[which] += steady ? amount : 0;
             tally->samples += tested ? samples : 0;
+            tally->variance +=
+                tested && side->spacing && samples > 0 ? amount * amount / samples : 0;
         }
         comparison->reference[which] += steady ? amount : 0;
     }
@@ -169,7 +173,9 @@ static struct judgement judge(const struct comparison *comparison, size_t index)
         .amount = {tally->tested[BEFORE], tally->tested[AFTER]},
         .reference = {comparison->reference[BEFORE], comparison->reference[AFTER]},
         .shared = {tally->in_reference[BEFORE], tally->in_reference[AFTER]},
-        .samples = tally->samples,
+        .samples = tally->variance
+                       ? pow(tally->tested[BEFORE] + tally->tested[AFTER], 2) / tally->variance
+                       : tally->samples,
         .dispersion = 1,
         .risk = RISK / MEASURE_COUNT * share_of_risk,
     };
@@ -283,7 +289,9 @@ static struct error *measure_dispersions(struct comparison *comparison)
     TRY_ALLOC(vec_extend_to(&comparison->dispersions, comparison->tallies.count));
     bool known = true;
     for (enum side side = BEFORE; side <= AFTER && known; side++) {
-        known = comparison->diff->sides[side].has_counts;
+        const struct diff_side *of = &comparison->diff->sides[side];
+        /* Allocations are sampled at random, so their order tells nothing. */
+        known = of->has_counts && !of->spacing;
         if (known)
             TRY(diff_add_dispersion(comparison->diff, side, comparison->dispersions.items, &known));
     }

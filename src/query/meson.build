@@ -20,6 +20,7 @@ core_sources += files(
   'quality.c',
   'query.c',
   'sample_log.c',
+  'settle.c',
   'sorter.c',
   'spill.c',
   'time_range.c',

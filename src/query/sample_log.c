@@ -27,6 +27,7 @@ static struct error *take(struct sample_sink *sink, const struct sample *sample)
     buffer_append(&log->recent, sample, sizeof(*sample));
     buffer_append(&log->recent, sample->values, sample->value_count * sizeof(*sample->values));
     log->count++;
+    log->takes_back |= sample->duration_ns < 0;
     return end_entry(log);
 }
 

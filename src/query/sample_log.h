@@ -9,6 +9,8 @@
 struct sample_log {
     struct sample_sink sink;
     uint64_t count, item_count;
+    /* Some sample has a negative duration. */
+    bool takes_back;
 
     /* Private. */
     struct buffer recent;

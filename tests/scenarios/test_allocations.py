@@ -1,6 +1,7 @@
 """`record --alloc` against programs whose allocations are known."""
 
 import datetime
+import json
 import re
 import subprocess
 
@@ -172,11 +173,35 @@ def test_the_live_heap_at_a_moment_and_at_its_peak(lab):
 
 
 def test_every_view_of_the_live_heap_leaves_out_what_was_freed(lab):
-    run(lab, "auto", 1, "rises_and_falls")
+    heap = run(lab, "auto", 1, "rises_and_falls")
     value = ["--value", "heap-live-size"]
-    for command in (["top"], ["export", "-f", "svg"], ["export", "-f", "gprofiler"]):
+    views = [["top"], ["diff", lab.heat], ["export", "-f", "svg", "--flamechart"]]
+    for command in views + [["export", "-f", kind] for kind in ("svg", "gprofiler", "chrome")]:
         text = stackheat(*command, lab.heat, *value).stdout
         assert re.search(r"\bleak\b", text) and not re.search(r"\b(hold|huge)\b", text), command
+    stackheat("export", lab.heat, "-o", lab.folder / "heap.pb.gz")
+    for name in heap.totals:
+        assert folded(lab.folder / "heap.pb.gz", "--value", name) == heap.of(name)
+
+    events = json.loads(stackheat("export", lab.heat, "-f", "chrome").stdout)["traceEvents"]
+    track = [event["args"]["bytes"] for event in events if event["name"] == "heap-live-size"]
+    assert max(track) == heap.info["peaks"]["heap_live_bytes"] and track[-1] == 5 * MIB
+    assert not any(event["name"] == "huge" and event["args"]["self"][0] == 0 for event in events)
+
+
+def test_a_diff_judges_by_the_samples_and_not_by_the_blocks_they_stand_for(lab):
+    def compare(before, after):
+        for name, count in (("before", before), ("after", after)):
+            run(lab, "auto", None, "storm", count, 100)
+            lab.heat.rename(lab.folder / name)
+        paths = lab.folder / "before", lab.folder / "after"
+        output = stackheat("diff", *paths, "--json", "--value", "alloc-samples").stdout
+        return {row["name"]: row["status"] for row in json.loads(output)["functions"]}["churn"]
+
+    # About 19 samples against 21 say nothing, though they stand for 10,000 more blocks. The test
+    # allows itself one false alarm in 20.
+    assert any(compare(100000, 110000) == "same" for _ in range(5))
+    assert compare(100000, 1000000) == "grew"
 
 
 def test_a_storm_at_one_place_widens_only_that_one(lab):
