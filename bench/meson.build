@@ -1,2 +1,3 @@
 executable('gaps', 'gaps.c')
+executable('pairs', 'pairs.c')
 executable('stopwatch', 'stopwatch.c')

@@ -18,6 +18,8 @@ enum {
 /* Fingerprints of stacks that the recorder has. One that is pushed out is sent again. */
 static _Atomic uint64_t sent[1 << SENT_BITS];
 
+static bool is_hooked;
+
 static bool write_allocation(const struct thread_facts *thread, const struct trace_start *start,
                              struct trace trace, struct heap_block block)
 {
@@ -98,7 +100,7 @@ static void report_stage(enum heap_stage stage)
 static void in_forked_child(void)
 {
     heap_choice_reset();
-    report_stage(HEAP_FORKED);
+    report_stage(is_hooked ? HEAP_FORKED : HEAP_UNHOOKED);
 }
 
 /* The buffers that the C and C++ libraries keep to the end are no leaks of the program's. They are
@@ -129,7 +131,8 @@ __attribute__((constructor(101))) static void on_load(int count, char **argument
     /* Handlers run in the child in this order, and at the exit in the reverse. */
     pthread_atfork(NULL, NULL, in_forked_child);
     on_exit(at_very_end, NULL);
-    report_stage(allocator_is_hooked() ? HEAP_EXECUTED : HEAP_UNHOOKED);
+    is_hooked = allocator_is_hooked();
+    report_stage(is_hooked ? HEAP_EXECUTED : HEAP_UNHOOKED);
     /* This leaves neither a message for the program to find, nor memory. */
     while (dlerror())
         continue;

@@ -25,11 +25,13 @@ static struct thread_start *prepare(void *function, void *argument,
         library_caller() == library.pid && library.pid ? signal_stack_create() : NULL;
     if (!start)
         return NULL;
-    *start = (struct thread_start){function, argument, .is_gpu_worker = gpu_runtime_depth};
     pthread_attr_t defaults;
     pthread_attr_init(&defaults);
-    pthread_attr_getstacksize(attributes ? attributes : &defaults, &start->stack_size);
+    /* ThreadSanitizer watches what libc writes, and does not see our mappings come and go. */
+    size_t stack_size = 0;
+    pthread_attr_getstacksize(attributes ? attributes : &defaults, &stack_size);
     pthread_attr_destroy(&defaults);
+    *start = (struct thread_start){function, argument, stack_size, .is_gpu_worker = gpu_runtime_depth};
     return start;
 }
 

@@ -64,8 +64,10 @@ static const struct option_spec option_specs[] = {
     {0},
 };
 
-static struct error *parse_alloc(const char *text, uint64_t *ret)
+static struct error *parse_alloc(const char *text, char *const *command, uint64_t *ret)
 {
+    if (text == OPTION_BARE && command && parse_size(command[0], ret))
+        return error_usage("--alloc takes its bytes after a '=': --alloc=%s", command[0]);
     *ret = text ? DEFAULT_ALLOC_SPACING : 0;
     if (!text || text == OPTION_BARE ||
         (parse_size(text, ret) && *ret && *ret <= MAX_ALLOC_SPACING))
@@ -175,7 +177,7 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
     options->pids = pids;
     options->command = operands->count ? (char *const *)operands->items : NULL;
     options->path = options->path ? options->path : "profile.heat";
-    TRY(parse_alloc(settings->alloc, &options->alloc_spacing));
+    TRY(parse_alloc(settings->alloc, options->command, &options->alloc_spacing));
     TRY(check_options(options));
     CLEANUP(gpu_choice_deinit) struct gpu_choice gpu = {0};
     if (gpu_options_given(&settings->gpu)) {

@@ -86,6 +86,16 @@ static struct process_heap *find_heap(const struct allocations *allocations, uin
     return index == MAP_ABSENT ? NULL : &allocations->heaps.items[index];
 }
 
+/* The values are declared with the first heap that can have any. */
+static struct error *open_heap(struct allocations *allocations, struct process_heap heap)
+{
+    if (!heap.is_unhooked && !allocations->journal.scribe)
+        TRY(heap_journal_start(&allocations->journal, scribe_of(allocations)));
+    TRY_ALLOC(vec_push(&allocations->heaps, heap) &&
+              map_put(&allocations->heap_by_pid, heap.pid, allocations->heaps.count - 1));
+    return NULL;
+}
+
 /* Moves the last heap into its place. */
 static struct error *close_heap(struct allocations *allocations, struct process_heap *heap,
                                 int64_t time_ns, enum heap_move move)
@@ -133,16 +143,14 @@ static struct error *take_stage(struct allocations *allocations,
     if (heap)
         TRY(close_heap(allocations, heap, event->time_ns,
                        stage == HEAP_FORKED || heap->ended_ns ? MOVE_ABANDON : MOVE_FREE));
-    if (stage == HEAP_UNHOOKED)
-        return scribe_warn(scribe_of(allocations),
-                           "no allocations of %s: its malloc is linked into the executable, where "
-                           "it cannot be hooked. Link the allocator as a shared library",
-                           process->program.name);
-    if (!allocations->journal.scribe)
-        TRY(heap_journal_start(&allocations->journal, scribe_of(allocations)));
-    TRY_ALLOC(vec_push(&allocations->heaps, (struct process_heap){event->pid}) &&
-              map_put(&allocations->heap_by_pid, event->pid, allocations->heaps.count - 1));
-    return NULL;
+    bool is_unhooked = stage == HEAP_UNHOOKED;
+    TRY(open_heap(allocations, (struct process_heap){event->pid, .is_unhooked = is_unhooked}));
+    if (!is_unhooked)
+        return NULL;
+    return scribe_warn(scribe_of(allocations),
+                       "no allocations of %s: its malloc is linked into the executable, where "
+                       "it cannot be hooked. Link the allocator as a shared library",
+                       process->program.name);
 }
 
 static struct error *find_stack(struct allocations *allocations, struct tracked_process *process,
@@ -188,8 +196,11 @@ static struct error *take_allocation(struct allocations *allocations,
                                      struct tracked_process *process, const struct event *event)
 {
     TRY(close_ended(allocations, event->time_ns, INT64_MAX, event->pid));
+    /* The word of its start may have found no room. */
+    if (!find_heap(allocations, event->pid))
+        TRY(open_heap(allocations, (struct process_heap){event->pid}));
     struct process_heap *heap = find_heap(allocations, event->pid);
-    if (!heap)
+    if (heap->is_unhooked)
         return NULL;
     /* Even in a pause, for the stack is not sent again. */
     struct heap_origin origin;
@@ -215,6 +226,17 @@ struct error *allocations_note_obstacle(struct allocations *allocations, const c
                        obstacle_text(obstacle));
 }
 
+static struct error *note_withdrawal(struct allocations *allocations,
+                                     const struct tracked_process *process, enum obstacle obstacle)
+{
+    if (obstacle != OBSTACLE_CONFINED && obstacle != OBSTACLE_MEMORY)
+        return NULL;
+    return scribe_warn(scribe_of(allocations),
+                       "the allocations of %s were followed for a time only, since it %s. What was "
+                       "live then counts as not freed",
+                       process->program.name, obstacle_text(obstacle));
+}
+
 struct error *allocations_take(struct allocations *allocations, struct tracked_process *process,
                                const struct event *event)
 {
@@ -232,8 +254,8 @@ struct error *allocations_take(struct allocations *allocations, struct tracked_p
         return NULL;
     case EVENT_EXEC:
     case EVENT_OBSTACLE:
-        return allocations_note_obstacle(
-            allocations, event->name[0] ? event->name : process->program.name, event->obstacle);
+        return event->name[0] ? allocations_note_obstacle(allocations, event->name, event->obstacle)
+                              : note_withdrawal(allocations, process, event->obstacle);
     default:
         return NULL;
     }

@@ -14,6 +14,8 @@ struct process_heap {
     /* When it was first seen to have ended, or 0. */
     int64_t ended_ns;
     bool was_missing;
+    /* What little is seen of it would mislead. */
+    bool is_unhooked;
     /* From a fingerprint to the scribe's id of the stack. */
     struct map stacks;
 

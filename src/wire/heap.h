@@ -45,7 +45,7 @@ struct free_record {
 enum heap_stage {
     HEAP_FORKED,
     HEAP_EXECUTED,
-    /* The same, but the executable has a malloc() of its own, which comes before ours. */
+    /* Either, but the executable has a malloc() of its own, which comes before ours. */
     HEAP_UNHOOKED,
     HEAP_EXITING,
 };

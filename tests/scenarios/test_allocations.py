@@ -262,6 +262,7 @@ def test_it_does_no_harm(lab, mode, scenario):
     harm = lab.build("harm.c", "-Wl,-z,now")
     heap = record(lab, mode, 1, harm, *scenario, env={"ALLOCATE_EARLY": "1"})
     assert heap.totals["alloc-samples"] > 0
+    assert ("for a time only" in heap.warnings) == (scenario == ["confines_itself"])
     assert not any("[stackheat]" in stack for stack in heap.of("alloc-samples"))
 
 
@@ -302,6 +303,11 @@ def test_what_cannot_be_hooked_is_said_and_not_shown_as_zero(lab):
 @pytest.mark.parametrize("text", ["", "0", "-1", "1.5", "2G", "64X", "1e3", "K", "0x10"])
 def test_a_bad_spacing(text):
     assert "--alloc takes" in stackheat("record", f"--alloc={text}", "true", status=2).stderr
+
+
+def test_options_that_cannot_be_meant():
+    assert "--alloc=64K" in stackheat("record", "--alloc", "64K", "true", status=2).stderr
+    assert "rules out" in stackheat("record", "--alloc", "--no-preload", "true", status=2).stderr
 
 
 def test_exact_counts_equal_heaptrack_s_on_sqlite(lab):
