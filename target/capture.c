@@ -25,7 +25,7 @@ bool capture_thread(struct thread_facts *ret)
 {
     if (!is_announced || !*is_announced || !library_active())
         return false;
-    *ret = sampler_describe_thread();
+    sampler_describe_thread(ret);
     return true;
 }
 

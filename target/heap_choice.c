@@ -12,7 +12,9 @@
 #define WIDENING_STEP_NS (256 * SAMPLE_COST_NS)
 
 enum {
-    PLACE_BITS = 10
+    PLACE_BITS = 10,
+    /* With --alloc=1, a thread looks at the backlog once in so many calls. */
+    CALLS_PER_LOOK = 16,
 };
 
 /* The bounds of our own code, from the linker. */
@@ -107,7 +109,10 @@ bool heap_choose(size_t size, const void *caller, unsigned *ret_widening)
     bytes_to_point = draw_distance();
     if ((const char *)caller >= __ehdr_start && (const char *)caller < __etext)
         return false;
-    *ret_widening = widening_for_backlog(thread.tid);
+    static _Thread_local unsigned calls, backlog_widening;
+    if (library.heap_spacing > 1 || calls++ % CALLS_PER_LOOK == 0)
+        backlog_widening = widening_for_backlog(thread.tid);
+    *ret_widening = backlog_widening;
     return library.heap_spacing == 1 ? survives(ret_widening)
                                      : survives_rate(size, caller, ret_widening);
 }

@@ -16,7 +16,8 @@
 #define CLOCK_THREAD_USER_TICKS ((clockid_t)-3)
 
 enum {
-    NAME_REFRESH_SAMPLES = 64
+    NAME_REFRESH_SAMPLES = 64,
+    NAME_REFRESH_HOOKS = 4096,
 };
 
 extern void *__libc_stack_end;
@@ -82,10 +83,10 @@ static int64_t take_leftover(int64_t wanted_ns)
 }
 
 /* A name can also change through /proc, unseen; so it is read again now and then. */
-static const char *thread_name(struct sampler *sampler)
+static const char *thread_name(struct sampler *sampler, unsigned max_age)
 {
     unsigned renames = library.renames;
-    if (sampler->name_age++ % NAME_REFRESH_SAMPLES == 0 || renames != sampler->renames_seen)
+    if (sampler->name_age++ % max_age == 0 || renames != sampler->renames_seen)
         read_task_name(sampler->name);
     sampler->renames_seen = renames;
     return sampler->name;
@@ -115,7 +116,7 @@ static void take_sample(struct sampler *sampler, const ucontext_t *context)
     struct sample_record *record = (struct sample_record *)reservation.header;
     record->cpu_ns = cpu_ns;
     record->flags = describe_tick(sampler, context, cpu_ns);
-    copy_bytes(record->thread_name, thread_name(sampler), NAME_BYTES);
+    copy_bytes(record->thread_name, thread_name(sampler, NAME_REFRESH_SAMPLES), NAME_BYTES);
     context_registers(context, &record->registers);
     record_commit(&reservation, stack_copy(&plan, sampler->tid, record));
 }
@@ -292,9 +293,9 @@ void sampler_resume(uint32_t pid)
         arm(sampler_of(pid));
 }
 
-struct thread_facts sampler_describe_thread(void)
+void sampler_describe_thread(struct thread_facts *ret)
 {
     if (!own.tid)
         own.tid = raw_syscall(SYS_gettid);
-    return (struct thread_facts){own.tid, thread_name(&own), own.bounds};
+    *ret = (struct thread_facts){own.tid, thread_name(&own, NAME_REFRESH_HOOKS), own.bounds};
 }

@@ -43,4 +43,4 @@ struct thread_facts {
 };
 
 /* Of the calling thread, which may be one that libc has started by itself. */
-struct thread_facts sampler_describe_thread(void);
+void sampler_describe_thread(struct thread_facts *ret);

@@ -4,14 +4,9 @@
 #include <math.h>
 
 #include "record/advice.h"
-#include "record/process_heap.h"
+#include "record/heap_table.h"
 #include "record/resident.h"
 #include "source/timer_files.h"
-
-/* A process that has ended keeps its heap this long, unless another allocates. The recording may be
- * about to end too. */
-#define LINGER_NS (100 * NS_PER_MS)
-#define LOOK_INTERVAL_NS (100 * NS_PER_MS)
 
 /* What one sample may stand for, in blocks or bytes; a program that claims more would overflow the
  * sums. */
@@ -28,12 +23,9 @@ struct allocations {
     struct collector *collector;
     struct engine *hooks;
     uint64_t spacing;
-    struct heap_journal journal;
+    struct heap_table table;
     struct resident resident;
-    VEC(struct process_heap) heaps;
-    struct map heap_by_pid;
-    size_t ended_heaps;
-    int64_t looked_ns, stored_peak_bytes;
+    int64_t stored_peak_bytes;
     /* By stack: the fraction of a block that its counts so far have left out. */
     VEC(float) remainders;
     double total_weight;
@@ -71,86 +63,29 @@ void allocations_destroy(struct allocations *allocations)
 {
     if (!allocations)
         return;
-    VEC_FOREACH (heap, &allocations->heaps)
-        process_heap_deinit(heap);
-    vec_deinit(&allocations->heaps);
-    map_deinit(&allocations->heap_by_pid);
+    heap_table_deinit(&allocations->table);
     vec_deinit(&allocations->remainders);
-    heap_journal_deinit(&allocations->journal);
     free(allocations);
 }
 
-static struct process_heap *find_heap(const struct allocations *allocations, uint32_t pid)
-{
-    uint32_t index = map_get(&allocations->heap_by_pid, pid);
-    return index == MAP_ABSENT ? NULL : &allocations->heaps.items[index];
-}
-
-/* The values are declared with the first heap that can have any. */
-static struct error *open_heap(struct allocations *allocations, struct process_heap heap)
-{
-    if (!heap.is_unhooked && !allocations->journal.scribe)
-        TRY(heap_journal_start(&allocations->journal, scribe_of(allocations)));
-    TRY_ALLOC(vec_push(&allocations->heaps, heap) &&
-              map_put(&allocations->heap_by_pid, heap.pid, allocations->heaps.count - 1));
-    return NULL;
-}
-
-/* Moves the last heap into its place. */
-static struct error *close_heap(struct allocations *allocations, struct process_heap *heap,
-                                int64_t time_ns, enum heap_move move)
-{
-    TRY(process_heap_close(heap, &allocations->journal, time_ns, move));
-    uint32_t pid = heap->pid;
-    allocations->ended_heaps -= heap->ended_ns != 0;
-    process_heap_deinit(heap);
-    *heap = allocations->heaps.items[--allocations->heaps.count];
-    map_replace(&allocations->heap_by_pid, heap->pid, heap - allocations->heaps.items);
-    map_remove(&allocations->heap_by_pid, pid);
-    return NULL;
-}
-
-static void note_end(struct allocations *allocations, struct process_heap *heap, int64_t time_ns)
-{
-    if (heap && !heap->ended_ns) {
-        heap->ended_ns = time_ns;
-        allocations->ended_heaps++;
-    }
-}
-
-/* Those that had ended by `ended_by_ns`, but for that of `spared_pid`. */
-static struct error *close_ended(struct allocations *allocations, int64_t time_ns,
-                                 int64_t ended_by_ns, uint32_t spared_pid)
-{
-    for (size_t i = allocations->heaps.count; allocations->ended_heaps && i-- > 0;) {
-        struct process_heap *heap = &allocations->heaps.items[i];
-        if (heap->ended_ns && heap->ended_ns <= ended_by_ns && heap->pid != spared_pid)
-            TRY(close_heap(allocations, heap, time_ns, MOVE_ABANDON));
-    }
-    return NULL;
-}
-
 static struct error *take_stage(struct allocations *allocations,
-                                const struct tracked_process *process, const struct event *event)
+                                const struct tracked_process *process, enum heap_stage stage,
+                                int64_t time_ns)
 {
-    struct process_heap *heap = find_heap(allocations, event->pid);
-    enum heap_stage stage = event->heap.stage;
+    struct heap_table *table = &allocations->table;
     if (stage == HEAP_EXITING) {
-        note_end(allocations, heap, event->time_ns);
+        heap_table_note_end(table, process->program.pid, time_ns);
         return NULL;
     }
-    /* An exec frees everything. Otherwise the number has gone to a new process. */
-    if (heap)
-        TRY(close_heap(allocations, heap, event->time_ns,
-                       stage == HEAP_FORKED || heap->ended_ns ? MOVE_ABANDON : MOVE_FREE));
-    bool is_unhooked = stage == HEAP_UNHOOKED;
-    TRY(open_heap(allocations, (struct process_heap){event->pid, .is_unhooked = is_unhooked}));
-    if (!is_unhooked)
-        return NULL;
-    return scribe_warn(scribe_of(allocations),
-                       "no allocations of %s: its malloc is linked into the executable, where "
-                       "it cannot be hooked. Link the allocator as a shared library",
-                       process->program.name);
+    TRY(heap_table_open(table, process->program.pid, stage, time_ns));
+    if (stage == HEAP_UNHOOKED)
+        return scribe_warn(scribe_of(allocations),
+                           "no allocations of %s: its malloc is linked into the executable, where "
+                           "it cannot be hooked. Link the allocator as a shared library",
+                           process->program.name);
+    /* The values are declared with the first heap that can have any. */
+    return table->journal.scribe ? NULL
+                                 : heap_journal_start(&table->journal, scribe_of(allocations));
 }
 
 static struct error *find_stack(struct allocations *allocations, struct tracked_process *process,
@@ -195,11 +130,12 @@ static struct error *weigh(struct allocations *allocations, const struct heap_bl
 static struct error *take_allocation(struct allocations *allocations,
                                      struct tracked_process *process, const struct event *event)
 {
-    TRY(close_ended(allocations, event->time_ns, INT64_MAX, event->pid));
+    struct heap_table *table = &allocations->table;
+    TRY(heap_table_close_others(table, event->pid, event->time_ns));
     /* The word of its start may have found no room. */
-    if (!find_heap(allocations, event->pid))
-        TRY(open_heap(allocations, (struct process_heap){event->pid}));
-    struct process_heap *heap = find_heap(allocations, event->pid);
+    if (!heap_table_find(table, event->pid))
+        TRY(take_stage(allocations, process, HEAP_FORKED, event->time_ns));
+    struct process_heap *heap = heap_table_find(table, event->pid);
     if (heap->is_unhooked)
         return NULL;
     /* Even in a pause, for the stack is not sent again. */
@@ -209,9 +145,9 @@ static struct error *take_allocation(struct allocations *allocations,
         return NULL;
     struct heap_lot lot = {0};
     TRY(collector_place(allocations->collector, process, event, &origin.thread, &origin.labels));
-    TRY(heap_journal_origin(&allocations->journal, origin, &lot.origin));
+    TRY(heap_journal_origin(&table->journal, origin, &lot.origin));
     TRY(weigh(allocations, &event->heap.block, origin.stack, &lot));
-    return process_heap_allocate(heap, &allocations->journal, event, lot);
+    return process_heap_allocate(heap, &table->journal, event, lot);
 }
 
 struct error *allocations_note_obstacle(struct allocations *allocations, const char *name,
@@ -245,12 +181,12 @@ struct error *allocations_take(struct allocations *allocations, struct tracked_p
     case EVENT_ALLOCATION:
         return take_allocation(allocations, process, event);
     case EVENT_FREE:
-        heap = find_heap(allocations, event->pid);
-        return heap ? process_heap_free(heap, &allocations->journal, event) : NULL;
+        heap = heap_table_find(&allocations->table, event->pid);
+        return heap ? process_heap_free(heap, &allocations->table.journal, event) : NULL;
     case EVENT_HEAP_STAGE:
-        return take_stage(allocations, process, event);
+        return take_stage(allocations, process, event->heap.stage, event->time_ns);
     case EVENT_REAPED:
-        note_end(allocations, find_heap(allocations, event->pid), event->time_ns);
+        heap_table_note_end(&allocations->table, event->pid, event->time_ns);
         return NULL;
     case EVENT_EXEC:
     case EVENT_OBSTACLE:
@@ -261,22 +197,9 @@ struct error *allocations_take(struct allocations *allocations, struct tracked_p
     }
 }
 
-/* For those that were killed. One that is gone at a look has no records left by the next. */
-static void look_for_ends(struct allocations *allocations, int64_t time_ns)
-{
-    allocations->looked_ns = time_ns;
-    VEC_FOREACH (heap, &allocations->heaps) {
-        if (heap->was_missing)
-            note_end(allocations, heap, time_ns);
-        heap->was_missing = !process_exists(heap->pid);
-    }
-}
-
 static unsigned needed_widening(struct allocations *allocations)
 {
-    size_t blocks = 0;
-    VEC_FOREACH (heap, &allocations->heaps)
-        blocks += process_heap_size(heap);
+    size_t blocks = heap_table_count_blocks(&allocations->table);
     allocations->crowded_steps =
         scribe_has_room(scribe_of(allocations)) ? 0 : allocations->crowded_steps + 1;
     size_t excess = blocks - MIN(blocks, MAX_EXACT_BLOCKS);
@@ -285,7 +208,7 @@ static unsigned needed_widening(struct allocations *allocations)
 
 static struct error *store_peak(struct allocations *allocations)
 {
-    struct heap_peak peak = allocations->journal.peak;
+    struct heap_peak peak = allocations->table.journal.peak;
     if (peak.bytes == allocations->stored_peak_bytes)
         return NULL;
     allocations->stored_peak_bytes = peak.bytes;
@@ -295,10 +218,7 @@ static struct error *store_peak(struct allocations *allocations)
 
 struct error *allocations_step(struct allocations *allocations, int64_t time_ns)
 {
-    if (time_ns - allocations->looked_ns >= LOOK_INTERVAL_NS)
-        look_for_ends(allocations, time_ns);
-    TRY(close_ended(allocations, time_ns, time_ns - LINGER_NS, 0));
-    TRY(heap_journal_flush(&allocations->journal));
+    TRY(heap_table_step(&allocations->table, time_ns));
     TRY(store_peak(allocations));
     struct timer_files *files = allocations->hooks ? hooks_files(allocations->hooks) : NULL;
     if (files)
@@ -310,7 +230,7 @@ struct error *allocations_step(struct allocations *allocations, int64_t time_ns)
 struct error *allocations_finish(struct allocations *allocations, int64_t end_ns)
 {
     struct scribe *scribe = scribe_of(allocations);
-    TRY(heap_journal_finish(&allocations->journal, end_ns));
+    TRY(heap_journal_finish(&allocations->table.journal, end_ns));
     TRY(store_peak(allocations));
     if (allocations->widest)
         TRY(scribe_warn(scribe,

@@ -19,6 +19,7 @@ core_sources += files(
   'gpu/passes.c',
   'gpu/plan.c',
   'gpu/warnings.c',
+  'heap_table.c',
   'launch.c',
   'ledger.c',
   'process_heap.c',
