@@ -31,7 +31,8 @@ static struct thread_start *prepare(void *function, void *argument,
     size_t stack_size = 0;
     pthread_attr_getstacksize(attributes ? attributes : &defaults, &stack_size);
     pthread_attr_destroy(&defaults);
-    *start = (struct thread_start){function, argument, stack_size, .is_gpu_worker = gpu_runtime_depth};
+    *start =
+        (struct thread_start){function, argument, stack_size, .is_gpu_worker = gpu_runtime_depth};
     return start;
 }
 

@@ -104,6 +104,9 @@ struct error *advice_give(const struct collector *collector, const struct engine
                            "%" PRIu64
                            " samples were lost, and count as [unsampled]: they came faster "
                            "than they could be taken in. %s",
-                           lost_samples, settings->period ? "Raise -c" : "Lower -F");
+                           lost_samples,
+                           settings->heap_spacing == 1 ? "Give --alloc a wider spacing"
+                           : settings->period          ? "Raise -c"
+                                                       : "Lower -F");
     return explained ? NULL : warn_of_unsampled(&collector->ledger, engine, settings);
 }

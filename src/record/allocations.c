@@ -51,9 +51,11 @@ static struct error *set_number(struct allocations *allocations, const char *key
 struct error *allocations_create(struct collector *collector, struct engine *hooks,
                                  uint64_t spacing, struct allocations **ret)
 {
-    AUTO(allocations_destroy) struct allocations *allocations = malloc(sizeof(*allocations));
+    AUTO(allocations_destroy) struct allocations *allocations = calloc(1, sizeof(*allocations));
     TRY_ALLOC(allocations);
-    *allocations = (struct allocations){collector, hooks, spacing};
+    allocations->collector = collector;
+    allocations->hooks = hooks;
+    allocations->spacing = spacing;
     TRY(set_number(allocations, FACT_ALLOC_SPACING, spacing));
     *ret = STEAL(allocations);
     return NULL;

@@ -28,16 +28,13 @@ void heap_journal_deinit(struct heap_journal *journal)
     intern_table_deinit(&journal->origins);
     vec_deinit(&journal->entries);
     vec_deinit(&journal->sums);
-    vec_deinit(&journal->last_sums);
     vec_deinit(&journal->leaks);
 }
 
 struct error *heap_journal_origin(struct heap_journal *journal, struct heap_origin origin,
                                   uint32_t *ret)
 {
-    TRY(intern(&journal->origins, &origin, sizeof(origin), ret));
-    TRY_ALLOC(vec_extend_to(&journal->last_sums, 2 * (size_t)*ret + 2));
-    return NULL;
+    return intern(&journal->origins, &origin, sizeof(origin), ret);
 }
 
 static struct error *write_sum(struct heap_journal *journal, const struct heap_sum *sum,
@@ -58,13 +55,12 @@ static struct error *write_sum(struct heap_journal *journal, const struct heap_s
     return sample.value_count ? scribe_add_sample(journal->scribe, &sample) : NULL;
 }
 
-/* Blocks are mostly freed in runs of the same age, so one guess finds most of what can be joined.
- */
+/* Where two sums have one hash, each is split in several, which costs only room. */
 static struct error *add_to_sums(struct heap_journal *journal, const struct heap_entry *entry)
 {
     const struct heap_lot *lot = &entry->lot;
-    uint32_t *last =
-        &journal->last_sums.items[2 * (size_t)lot->origin + (lot->birth_ns != journal->window_ns)];
+    uint64_t hash = hash_u64((uint64_t)lot->birth_ns ^ (uint64_t)lot->origin << 40);
+    uint32_t *last = &journal->sum_by_hash[hash % ARRAY_SIZE(journal->sum_by_hash)];
     if (*last >= journal->sums.count || journal->sums.items[*last].live.origin != lot->origin ||
         journal->sums.items[*last].live.birth_ns != lot->birth_ns) {
         *last = journal->sums.count;

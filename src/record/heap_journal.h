@@ -58,8 +58,8 @@ struct heap_journal {
     /* How many of the entries lead up to a new peak. */
     size_t peak_entries;
     VEC(struct heap_sum) sums;
-    /* By twice an origin's id, plus 1 for blocks from earlier windows: a guess at its sum. */
-    VEC(uint32_t) last_sums;
+    /* A guess at the index of a sum, by its origin and birth. */
+    uint32_t sum_by_hash[1 << 15];
     VEC(struct heap_lot) leaks;
 };
 

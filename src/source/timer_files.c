@@ -13,8 +13,6 @@
 
 enum {
     MIN_LANES = 8,
-    /* Below this spacing, allocations get all the lanes that there can be. */
-    DENSE_HEAP_SPACING = 16 << 10,
     KEEPER_LINGER_SECONDS = 1,
 };
 
@@ -93,7 +91,8 @@ struct error *timer_files_create(uint64_t heap_spacing, struct timer_files *ret)
     long cpus = sysconf(_SC_NPROCESSORS_ONLN);
     *ret = (struct timer_files){
         .lane_count = MIN(MAX(2 * cpus, MIN_LANES), MAX_LANES), .library_fd = -1, .channel_fd = -1};
-    if (heap_spacing && heap_spacing < DENSE_HEAP_SPACING)
+    /* Widening would spoil an exact count, so that gets all the room there can be. */
+    if (heap_spacing == 1)
         ret->lane_count = MAX_LANES;
     ret->paths.comes_first = heap_spacing;
     TRY(heap_spacing ? publish_library(ret, heap_library, heap_library_size)
