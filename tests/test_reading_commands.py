@@ -16,6 +16,7 @@ import pytest
 
 from harness import STACKHEAT, folded, info, stackheat
 from recordings import (
+    CPU_TYPES,
     LOST,
     MARKER,
     MS,
@@ -239,3 +240,31 @@ def test_export_takes_the_format_from_the_name_and_destroys_nothing(tmp_path):
 )
 def test_wrong_usage(arguments, message):
     assert message in stackheat(*arguments.split(), status=2).stderr
+
+
+def test_top_shows_several_values_side_by_side(tmp_path):
+    types = [*CPU_TYPES, ("wall-time", "nanoseconds")]
+    recording = Recording(types=types)
+    recording.add(
+        1, "main;work", values={"cpu-time": 9 * MS, "cpu-samples": 9, "wall-time": 9 * MS}
+    )
+    recording.add(2, "main;other", values={"cpu-time": MS, "cpu-samples": 1, "wall-time": MS})
+    recording.add(3, "main;wait", values={"wall-time": 90 * MS})
+    path = recording.finish(4).save(tmp_path / "both.heat")
+
+    named = stackheat("top", path, "--value", "wall-time,cpu-time").stdout.splitlines()
+    assert named[-6].split() == ["wall-time", "cpu-time"]
+    assert [line.split() for line in named[-4:-2]] == [
+        ["90.0", "ms", "90.0", "ms", "-", "-", "wait"],
+        ["9.00", "ms"] * 4 + ["work"],
+    ]
+    result = json.loads(
+        stackheat("top", path, "--json", "--value=cpu-time", "--value=wall-time").stdout
+    )
+    rows = {row["name"]: row["values"] for row in result["functions"]}
+    assert [value["total"] for value in result["values"]] == [10 * MS, 100 * MS]
+    assert (rows["wait"]["cpu-time"]["self"], rows["main"]["wall-time"]["total"]) == (0, 100 * MS)
+
+    assert "no value 'nope'" in stackheat("top", path, "--value=cpu-time,nope", status=1).stderr
+    refused = stackheat("export", path, "-f", "folded", "--value=cpu-time,wall-time", status=2)
+    assert "one name" in refused.stderr

@@ -152,13 +152,13 @@ static struct error *match_values(struct job *job)
     uint32_t *type_before = &job->inputs[BEFORE].type, *type_after = &job->inputs[AFTER].type;
     for (enum side side = BEFORE; side <= AFTER; side++) {
         uint32_t types[2];
-        if (!job->settings->reading.value && diff_find_columns(&job->queries[side], types))
+        if (!job->settings->reading.values.count && diff_find_columns(&job->queries[side], types))
             return error_usage("%s has two columns: give it alone, or pick one with --value",
                                job->inputs[side].title);
     }
     if (find_same_value(after, before, before->value, type_after))
         return NULL;
-    if (!job->settings->reading.value) {
+    if (!job->settings->reading.values.count) {
         for (*type_before = 0; *type_before < query_value_count(before); ++*type_before) {
             if (find_same_value(after, before, *type_before, type_after))
                 return NULL;

@@ -109,7 +109,7 @@ static struct error *run(void *parsed, const string_list *operands, int *ret_sta
     CLEANUP(query_deinit) struct query query = {0};
     TRY(inputs_load(&settings->reading, operands->items, operands->count, request, &query));
     uint32_t columns[2];
-    if (!settings->reading.value && !exporter->all_values && exporter != &svg_exporter &&
+    if (!settings->reading.values.count && !exporter->all_values && exporter != &svg_exporter &&
         diff_find_columns(&query, columns))
         terminal_message("the input has two columns, and this is the first. --value " VALUE_AFTER
                          " gives the second.");

@@ -105,7 +105,7 @@ static struct error *run(void *parsed, const string_list *operands, int *ret_sta
             settings->table);
     if (operands->count != 1)
         return error_usage("name one recording, or one folder of them");
-    if (settings->reading.value || settings->reading.by)
+    if (settings->reading.values.count || settings->reading.by)
         return error_usage("--value and --by do not apply to these tables; for one thread, use "
                            "--thread");
     if (metric_options_given(&settings->metrics) && job.kind->write)

@@ -10,7 +10,7 @@
 #define FIELD(name) offsetof(struct reading_options, name)
 
 const struct option_spec reading_option_specs[] = {
-    {"value", 0, OPTION_STRING, FIELD(value), "NAME",
+    {"value", 0, OPTION_LIST, FIELD(values), "NAME",
      "the value to show, such as cpu-time or cpu-samples; 'stackheat info' lists an input's"},
     {"from", 0, OPTION_STRING, FIELD(filters.from), "TIME",
      "only from this time: since the start (2.5s), before the end (-1h), or an ISO time"},
@@ -80,6 +80,56 @@ static struct error *warn_of_idle_options(const struct reading_options *options,
     return NULL;
 }
 
+static bool names_value(const struct reading_options *options, const char *name)
+{
+    VEC_FOREACH (list, &options->values) {
+        if (strstr(*list, name))
+            return true;
+    }
+    return false;
+}
+
+/* Takes the first name off a list. The name of a perf event may hold commas itself. */
+static char *take_value_name(const struct query *query, char **list)
+{
+    char *name = *list;
+    uint32_t type;
+    if (query_find_value(query, name, &type))
+        return STEAL(*list);
+    for (size_t size = strlen(name); size-- > 0;) {
+        if (name[size] != ',')
+            continue;
+        name[size] = '\0';
+        *list = name + size + 1;
+        if (query_find_value(query, name, &type))
+            return name;
+        name[size] = ',';
+    }
+    *list = name;
+    return strsep(list, ",");
+}
+
+static struct error *pick_values(const string_list *lists, const struct load_request *request,
+                                 struct census *census, struct query *query)
+{
+    if (!lists->count)
+        return census_pick_value(census, NULL, request->preferred_value, query);
+    size_t count = 0;
+    VEC_FOREACH (list, lists) {
+        AUTO_FREE char *copy = strdup(*list);
+        TRY_ALLOC(copy);
+        for (char *rest = copy; rest; count++) {
+            TRY(census_pick_value(census, take_value_name(query, &rest), NULL, query));
+            TRY_ALLOC(!request->named_values || vec_push(request->named_values, query->value));
+        }
+    }
+    if (request->named_values)
+        query->value = request->named_values->items[0];
+    else if (count > 1)
+        return error_usage("--value takes one name here; only 'top' shows several side by side");
+    return NULL;
+}
+
 static struct error *load(const struct reading_options *options, const char *const *paths,
                           size_t count, struct load_request request, struct query *query)
 {
@@ -88,12 +138,12 @@ static struct error *load(const struct reading_options *options, const char *con
     CLEANUP(census_deinit) struct census census;
     census_init(&census, query_sink(query));
     bool shows_idle = (request.all_values && !request.skips_gpu_idle) ||
-                      (options->value && strstr(options->value, VALUE_GPU_IDLE_TIME));
+                      names_value(options, VALUE_GPU_IDLE_TIME);
     const struct input_options input_options = {{show_progress, &census}, begin_file, !shows_idle};
     for (size_t i = 0; i < count; i++)
         TRY(input_read(paths[i], &input_options, &query->profile, &census.sink));
     TRY(query_finish(query, options->lines));
-    TRY(census_pick_value(&census, options->value, request.preferred_value, query));
+    TRY(pick_values(&options->values, &request, &census, query));
     if (!request.all_values)
         TRY(census_warn_of_left_out(&census, query));
     return warn_of_idle_options(options, query);

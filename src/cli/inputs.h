@@ -5,7 +5,8 @@
 #include "query/query.h"
 
 struct reading_options {
-    const char *value, *by;
+    string_list values;
+    const char *by;
     bool lines;
     struct filter_options filters;
 };
@@ -21,6 +22,8 @@ struct load_request {
     const char *preferred_value;
     /* The command shows every value, so none is left out by the one that is picked. */
     bool all_values;
+    /* Unless it is NULL, the user may name several values, and this gets them. */
+    id_list *named_values;
     /* The command shows the run's warnings itself. */
     bool quiet;
     /* May be NULL. It gets the items that it asks for, which the query then need not keep. */

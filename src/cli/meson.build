@@ -29,4 +29,5 @@ cli_sources += files(
   'table.c',
   'terminal.c',
   'top.c',
+  'wait_summary.c',
 )

@@ -8,12 +8,14 @@
 #include "cli/metrics_text.h"
 #include "cli/summary.h"
 #include "cli/terminal.h"
+#include "cli/wait_summary.h"
 #include "report/report.h"
 
 #define RECORDING_SUFFIX ".heat"
 
 enum {
     HOTTEST_ROWS = 10,
+    WAIT_ROWS = 5,
     KERNEL_ROWS = 5,
     ALLOCATOR_ROWS = 5,
 };
@@ -72,10 +74,11 @@ struct error *summarise_recording(const char *path, const struct metric_choice *
         TRY(print_hottest(&query, HOTTEST_ROWS, stderr));
         fputc('\n', stderr);
         TRY(print_quality(run, stderr));
-    } else {
+    } else if (!run_info_fact(run, FACT_THREAD_STATES)) {
         terminal_message(
             "no samples were taken: the program used too little CPU time, or could not be sampled");
     }
+    TRY(print_waits(&query, WAIT_ROWS, stderr));
     TRY(print_metric_summary(&query, metrics, path, stderr));
     TRY(print_gpu(&query, &gpu));
     TRY(print_allocations(&query, ALLOCATOR_ROWS, stderr));

@@ -18,6 +18,9 @@
 enum {
     SHARE_WIDTH = 6,
     LEAST_NAME_WIDTH = 24,
+    /* Such as "1,234,567" and "1023 KiB". */
+    LEAST_AMOUNT_WIDTH = 8,
+    MAX_PAIRED_VALUES = 3,
 };
 
 struct ordering {
@@ -131,6 +134,71 @@ struct error *print_functions(const struct query *query, const function_table *t
         print_share(cost->total, whole, false, out);
         fprintf(out, "  %*s  ", width, amount_readable(cost->total, unit).text);
         spell_function(query, cost, &name);
+        print_shortened(&name, name_width, out);
+        fputc('\n', out);
+    }
+    return buffer_check(&name);
+}
+
+static int column_width(const struct query *query, const struct value_column *column,
+                        const function_table *rows, size_t count)
+{
+    const char *unit = query_value_unit(query, column->type);
+    size_t width = LEAST_AMOUNT_WIDTH;
+    for (size_t i = 0; i < count; i++) {
+        struct function_cost cell = side_by_side_cell(column, &rows->items[i]);
+        width = MAX(width, strlen(amount_readable(cell.self, unit).text));
+        width = MAX(width, strlen(amount_readable(cell.total, unit).text));
+    }
+    return (int)width;
+}
+
+static void print_amount(double amount, const char *unit, int width, FILE *out)
+{
+    fprintf(out, "%*s  ", width, amount == 0 ? "-" : amount_readable(amount, unit).text);
+}
+
+struct error *print_side_by_side(const struct query *query, const struct side_by_side *table,
+                                 const function_table *rows, size_t limit,
+                                 enum function_order order, const char *heading, FILE *out)
+{
+    size_t count = MIN(limit, rows->count), used = 0;
+    bool paired = table->columns.count <= MAX_PAIRED_VALUES;
+    bool has_self = paired || order != ORDER_TOTAL, has_total = paired || order == ORDER_TOTAL;
+    bool colour = terminal_has_colour(out);
+    CLEANUP(vec_deinit) VEC(int) widths = {0};
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    fputs(colour ? BOLD : "", out);
+    VEC_FOREACH (column, &table->columns) {
+        const char *value = query_value_name(query, column->type);
+        name.size = 0;
+        buffer_append_printable(&name, value, strlen(value));
+        int width = MAX(column_width(query, column, rows, count),
+                        paired ? ((int)name.size - 1) / 2 : (int)name.size);
+        TRY_ALLOC(vec_push(&widths, width));
+        used += (size_t)(width + 2) << paired;
+        fprintf(out, "%*s%s", paired ? 2 * width + 2 : width, buffer_string(&name),
+                widths.count < table->columns.count ? "  " : "\n");
+    }
+    VEC_FOREACH (width, &widths) {
+        fprintf(out, "%*s", has_self ? *width + 2 : 0, has_self ? "self  " : "");
+        fprintf(out, "%*s", has_total ? *width + 2 : 0, has_total ? "total  " : "");
+    }
+    fprintf(out, "%s%s\n", heading, colour ? PLAIN : "");
+
+    size_t name_width = MAX(terminal_width(out), used + LEAST_NAME_WIDTH) - used;
+    for (const struct function_cost *row = rows->items; count--; row++) {
+        for (size_t i = 0; i < widths.count; i++) {
+            const struct value_column *column = &table->columns.items[i];
+            struct function_cost cell = side_by_side_cell(column, row);
+            if (has_self)
+                print_amount(cell.self, query_value_unit(query, column->type), widths.items[i],
+                             out);
+            if (has_total)
+                print_amount(cell.total, query_value_unit(query, column->type), widths.items[i],
+                             out);
+        }
+        spell_function(query, row, &name);
         print_shortened(&name, name_width, out);
         fputc('\n', out);
     }

@@ -40,6 +40,8 @@ static const struct option_spec options[] = {
 struct listing {
     /* Its key in JSON, and the heading of its last column. */
     const char *key, *heading;
+    struct side_by_side values;
+    /* They give the order; the amounts to show are in `values`. */
     function_table rows;
     /* For callers and callees: of which functions, by name id, and their amounts together. */
     bool *chosen;
@@ -48,6 +50,9 @@ struct listing {
 
 struct top {
     struct query query;
+    /* The values to show, the query's own first; and whether the user has named them. */
+    id_list types;
+    bool are_named;
     size_t limit;
     enum function_order order;
     struct listing listings[2];
@@ -58,8 +63,10 @@ static void top_deinit(struct top *top)
 {
     for (size_t i = 0; i < top->listing_count; i++) {
         vec_deinit(&top->listings[i].rows);
+        side_by_side_deinit(&top->listings[i].values);
         free(top->listings[i].chosen);
     }
+    vec_deinit(&top->types);
     query_deinit(&top->query);
 }
 
@@ -80,13 +87,36 @@ static struct error *parse_layout(const struct settings *settings, struct top *t
     return error_usage("--sort takes self, total or name, not '%s'", order);
 }
 
+/* Of a recording, every value that has anything is shown, but for those that count the samples of
+ * another. */
+static struct error *choose_values(struct top *top)
+{
+    const struct query *query = &top->query;
+    if ((top->are_named = top->types.count))
+        return NULL;
+    TRY_ALLOC(vec_push(&top->types, query->value));
+    bool is_recording = run_info_fact(&query->profile.run, FACT_ENGINE);
+    for (uint32_t type = 0; is_recording && type < query_value_count(query); type++) {
+        const char *dash = strrchr(query_value_name(query, type), '-');
+        if (type != query->value && strcmp(dash ?: "", "-samples") != 0 &&
+            aggregate_total(&query->aggregate, type) != 0)
+            TRY_ALLOC(vec_push(&top->types, type));
+    }
+    return NULL;
+}
+
 static struct error *add_listing(struct top *top, const struct settings *settings)
 {
     struct listing *listing = &top->listings[top->listing_count++];
     *listing =
         (struct listing){"functions", settings->reading.by ? "thread: function" : "function"};
-    return (settings->reading.by ? functions_by_thread
-                                 : functions_sum)(&top->query, top->query.value, &listing->rows);
+    VEC_FOREACH (type, &top->types) {
+        CLEANUP(vec_deinit) function_table costs = {0};
+        TRY((settings->reading.by ? functions_by_thread : functions_sum)(&top->query, *type,
+                                                                         &costs));
+        TRY(side_by_side_add(&listing->values, &top->query, *type, &costs));
+    }
+    return NULL;
 }
 
 static struct error *add_related(struct top *top, enum relation relation, const char *wanted)
@@ -96,8 +126,14 @@ static struct error *add_related(struct top *top, enum relation relation, const 
     *listing = relation == RELATION_CALLERS ? (struct listing){"callers", "caller"}
                                             : (struct listing){"callees", "callee"};
     TRY(functions_choose(query, listing->key, wanted, &listing->chosen));
-    return functions_related(query, query->value, listing->chosen, relation, &listing->rows,
-                             &listing->chosen_cost);
+    VEC_FOREACH (type, &top->types) {
+        CLEANUP(vec_deinit) function_table costs = {0};
+        struct function_cost unused;
+        TRY(functions_related(query, *type, listing->chosen, relation, &costs,
+                              type == top->types.items ? &listing->chosen_cost : &unused));
+        TRY(side_by_side_add(&listing->values, query, *type, &costs));
+    }
+    return NULL;
 }
 
 static void write_json_amounts(const struct function_cost *cost, double whole,
@@ -109,9 +145,9 @@ static void write_json_amounts(const struct function_cost *cost, double whole,
     json_put_number(json, "total_share", cost->total / whole);
 }
 
-static void write_json_function(const struct query *query, const struct function_cost *cost,
-                                const struct name_origin *origin, double whole,
-                                struct json_writer *json)
+static void write_json_function(const struct query *query, const struct side_by_side *values,
+                                const struct function_cost *cost, const struct name_origin *origin,
+                                double whole, struct json_writer *json)
 {
     const struct profile *profile = &query->profile;
     json_begin_object(json, NULL);
@@ -126,6 +162,16 @@ static void write_json_function(const struct query *query, const struct function
         json_put_number(json, "line", origin->line ? (double)origin->line : NAN);
     if (query->aggregate.details & DETAIL_THREAD_FRAMES)
         json_put_string(json, "thread", lead_name(query, cost->lead));
+    if (values->columns.count > 1) {
+        json_begin_object(json, "values");
+        VEC_FOREACH (column, &values->columns) {
+            struct function_cost cell = side_by_side_cell(column, cost);
+            json_begin_object(json, query_value_name(query, column->type));
+            write_json_amounts(&cell, column->whole, json);
+            json_end_object(json);
+        }
+        json_end_object(json);
+    }
     json_end_object(json);
 }
 
@@ -159,6 +205,15 @@ static struct error *write_json(const struct top *top)
     json_put_string(&json, "value", query_value_name(query, query->value));
     json_put_string(&json, "unit", query_value_unit(query, query->value));
     json_put_number(&json, "total", whole);
+    json_begin_array(&json, "values");
+    VEC_FOREACH (column, &top->listings[0].values.columns) {
+        json_begin_object(&json, NULL);
+        json_put_string(&json, "name", query_value_name(query, column->type));
+        json_put_string(&json, "unit", query_value_unit(query, column->type));
+        json_put_number(&json, "total", column->whole);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
     quality_write_json(&query->profile.run, &json);
     for (size_t i = 0; i < top->listing_count; i++) {
         const struct listing *listing = &top->listings[i];
@@ -167,7 +222,7 @@ static struct error *write_json(const struct top *top)
         json_begin_array(&json, listing->key);
         for (size_t row = 0; row < MIN(top->limit, listing->rows.count); row++) {
             const struct function_cost *cost = &listing->rows.items[row];
-            write_json_function(query, cost, &origins[cost->name], whole, &json);
+            write_json_function(query, &listing->values, cost, &origins[cost->name], whole, &json);
         }
         json_end_array(&json);
     }
@@ -187,19 +242,30 @@ static struct error *print_safely(struct buffer *line)
     return buffer_check(line) ?: buffer_check(&safe);
 }
 
-static void append_other_values(const struct query *query, struct buffer *line)
+static bool is_shown(const struct top *top, uint32_t type)
 {
+    VEC_FOREACH (shown, &top->types) {
+        if (*shown == type)
+            return true;
+    }
+    return false;
+}
+
+static void append_other_values(const struct top *top, struct buffer *line)
+{
+    const struct query *query = &top->query;
     size_t count = 0;
     for (uint32_t type = 0; type < query_value_count(query); type++) {
-        if (type != query->value && ++count <= SHOWN_VALUES)
+        if (!is_shown(top, type) && ++count <= SHOWN_VALUES)
             buffer_printf(line, "%s%s", count > 1 ? ", " : " (also --value ",
                           query_value_name(query, type));
     }
     buffer_append_string(line, count > SHOWN_VALUES ? ", ...)" : count ? ")" : "");
 }
 
-static struct error *print_heading(const struct query *query)
+static struct error *print_heading(const struct top *top)
 {
+    const struct query *query = &top->query;
     const struct run_info *run = &query->profile.run;
     const char *command = run_info_fact(run, FACT_COMMAND);
     CLEANUP(buffer_deinit) struct buffer line = {0};
@@ -209,11 +275,11 @@ static struct error *print_heading(const struct query *query)
         TRY(print_safely(&line));
     }
     TRY(print_quality(run, stdout));
-    buffer_printf(&line, "%s: %s", query_value_name(query, query->value),
-                  amount_readable(aggregate_total(&query->aggregate, query->value),
-                                  query_value_unit(query, query->value))
-                      .text);
-    append_other_values(query, &line);
+    VEC_FOREACH (column, &top->listings[0].values.columns)
+        buffer_printf(&line, "%s%s: %s", line.size ? ", " : "",
+                      query_value_name(query, column->type),
+                      amount_readable(column->whole, query_value_unit(query, column->type)).text);
+    append_other_values(top, &line);
     return print_safely(&line);
 }
 
@@ -238,7 +304,7 @@ static struct error *print_chosen(const struct query *query, const struct listin
 
 static struct error *print_text(const struct top *top)
 {
-    TRY(print_heading(&top->query));
+    TRY(print_heading(top));
     for (size_t i = 0; i < top->listing_count; i++) {
         const struct listing *listing = &top->listings[i];
         putchar('\n');
@@ -246,7 +312,10 @@ static struct error *print_text(const struct top *top)
             TRY(print_chosen(&top->query, listing));
         else if (!listing->rows.count)
             puts("No samples.");
-        if (listing->rows.count)
+        if (listing->rows.count && top->types.count > 1)
+            TRY(print_side_by_side(&top->query, &listing->values, &listing->rows, top->limit,
+                                   top->order, listing->heading, stdout));
+        else if (listing->rows.count)
             TRY(print_functions(&top->query, &listing->rows, top->limit, listing->heading, stdout));
         if (listing->rows.count > top->limit)
             printf("%zu more; -n 0 shows all.\n", listing->rows.count - top->limit);
@@ -259,16 +328,21 @@ static struct error *run(void *parsed, const string_list *operands, int *ret_sta
     const struct settings *settings = parsed;
     CLEANUP(top_deinit) struct top top = {0};
     TRY(parse_layout(settings, &top));
-    TRY(inputs_load(&settings->reading, operands->items, operands->count, (struct load_request){0},
-                    &top.query));
+    struct load_request request = {.named_values = &top.types};
+    TRY(inputs_load(&settings->reading, operands->items, operands->count, request, &top.query));
+    TRY(choose_values(&top));
     if (settings->callers)
         TRY(add_related(&top, RELATION_CALLERS, settings->callers));
     if (settings->callees)
         TRY(add_related(&top, RELATION_CALLEES, settings->callees));
     if (!top.listing_count)
         TRY(add_listing(&top, settings));
-    for (size_t i = 0; i < top.listing_count; i++)
+    /* Unless the user has put a value first, what stands out in any of them comes on top. */
+    bool by_share = top.types.count > 1 && !top.are_named && !settings->json;
+    for (size_t i = 0; i < top.listing_count; i++) {
+        TRY(side_by_side_rows(&top.listings[i].values, by_share, &top.listings[i].rows));
         sort_functions(&top.query, top.order, &top.listings[i].rows);
+    }
     return settings->json ? write_json(&top) : print_text(&top);
 }
 
@@ -281,6 +355,7 @@ const struct command top_command = {
                    "profiler's file, or - for a pipe. Several merge.\n",
     .examples = "  stackheat top profile.heat\n"
                 "  stackheat top profile.heat --callers malloc\n"
+                "  stackheat top profile.heat --value wall-time,cpu-time,alloc-size\n"
                 "  stackheat top profile.heat --lines --focus parse_ --from 2s\n"
                 "  perf script | stackheat top - --sort total --json\n",
     .groups =

@@ -14,6 +14,9 @@
 #define ADD_IMM32_TO_RSP "\x48\x81\xc4"
 #define AND_IMM8_WITH_RSP "\x48\x83\xe4"
 #define AND_IMM32_WITH_RSP "\x48\x81\xe4"
+#define ZERO_SPL "\x40\xb4\x00"
+#define XOR_SPL_SPL "\x40\x30\xe4"
+#define XOR_SP_SP "\x66\x31\xe4"
 #define JMP_REL8 "\xeb"
 #define SYSCALL "\x0f\x05"
 #define RET "\xc3"
@@ -155,10 +158,11 @@ static int64_t stack_growth(struct code code)
     return SKIP(&code, ADD_IMM32_TO_RSP) ? -(int64_t)(int32_t)cursor_u32(&code.bytes) : 0;
 }
 
-/* `and` with a constant, or `sub` or `mov` of a register, whose result is rsp. */
+/* It is aligned, or is the result of a `sub` or `mov` of a register. */
 static bool computes_stack_pointer(struct code code)
 {
-    if (SKIP(&code, AND_IMM8_WITH_RSP) || SKIP(&code, AND_IMM32_WITH_RSP))
+    if (SKIP(&code, AND_IMM8_WITH_RSP) || SKIP(&code, AND_IMM32_WITH_RSP) ||
+        SKIP(&code, ZERO_SPL) || SKIP(&code, XOR_SPL_SPL) || SKIP(&code, XOR_SP_SP))
         return true;
     uint8_t prefix = cursor_u8(&code.bytes), opcode = cursor_u8(&code.bytes);
     uint8_t modrm = cursor_u8(&code.bytes);

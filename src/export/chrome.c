@@ -5,10 +5,8 @@
 #include "export/trace.h"
 
 static struct error *(*const parts[])(struct trace *trace) = {
-    trace_write_samples,
-    trace_write_gpu,
-    trace_write_counters,
-    trace_write_heap,
+    trace_write_samples, trace_write_states,   trace_write_ranges,
+    trace_write_gpu,     trace_write_counters, trace_write_heap,
 };
 
 static struct error *write_chrome(const struct query *query, const void *options,
@@ -26,6 +24,7 @@ static struct error *write_chrome(const struct query *query, const void *options
 const struct exporter chrome_exporter = {
     .name = "chrome",
     .extensions = {".json"},
+    .preferred_value = VALUE_WALL_TIME,
     .details = DETAIL_SAMPLES | DETAIL_ITEMS(ALL_ITEMS),
     .write = write_chrome,
 };

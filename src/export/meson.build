@@ -18,4 +18,5 @@ core_sources += files(
   'trace_rows.c',
   'trace_counters.c',
   'trace_samples.c',
+  'trace_threads.c',
 )

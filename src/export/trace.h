@@ -50,6 +50,8 @@ void trace_end_event_with_args(struct trace *trace);
 
 /* The parts. */
 MUST_USE struct error *trace_write_samples(struct trace *trace);
+MUST_USE struct error *trace_write_states(struct trace *trace);
+MUST_USE struct error *trace_write_ranges(struct trace *trace);
 MUST_USE struct error *trace_write_gpu(struct trace *trace);
 MUST_USE struct error *trace_write_counters(struct trace *trace);
 MUST_USE struct error *trace_write_heap(struct trace *trace);

@@ -23,6 +23,8 @@ struct entry {
     uint32_t thread, stack;
     /* Where its amounts begin. It also keeps samples without a time in their order. */
     size_t first_amount;
+    /* It has a duration, so its time is that of its start. */
+    bool is_placed;
 };
 
 struct slice {
@@ -58,24 +60,19 @@ static void chrome_writer_deinit(struct chrome_writer *writer)
         vec_deinit(vecs[i]);
 }
 
+/* Wall time, a GPU's time and allocations each pass beside a thread's CPU time, and one row cannot
+ * show two of them. So only values of the chosen one's family are drawn. */
 static const char *family_of(const struct query *query, uint32_t type)
 {
-    static const char *const prefixes[] = {"gpu-", "alloc-", "heap-live-"};
-    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-        if (starts_with(query_value_name(query, type), prefixes[i]))
-            return prefixes[i];
-    }
-    return NULL;
+    const char *name = query_value_name(query, type);
+    if (starts_with(name, "alloc-") || starts_with(name, "heap-live-"))
+        return *name == 'a' ? "alloc" : "heap";
+    return starts_with(name, "gpu-") || !strcmp(name, VALUE_WALL_TIME) ? name : "cpu";
 }
 
-/* A GPU's time passes beside that of the thread that it is charged to, and one row cannot show
- * both. So such a value is drawn only if it is the chosen one, and then alone. Allocations take no
- * time, and are drawn only with their own kind. */
 static bool is_drawn(const struct query *query, uint32_t type)
 {
-    const char *family = family_of(query, type);
-    return type == query->value ||
-           (family == family_of(query, query->value) && !(family && !strcmp(family, "gpu-")));
+    return !strcmp(family_of(query, type), family_of(query, query->value));
 }
 
 static struct error *take(struct sample_sink *sink, const struct sample *sample)
@@ -90,8 +87,9 @@ static struct error *take(struct sample_sink *sink, const struct sample *sample)
     TRY_ALLOC(vec_extend_to(&writer->amounts, first + query_value_count(writer->query)));
     for (uint32_t i = 0; i < sample->value_count; i++)
         writer->amounts.items[first + sample->values[i].type] += sample->values[i].amount;
-    TRY_ALLOC(vec_push(&writer->entries,
-                       (struct entry){sample->time_ns, sample->thread, sample->stack, first}));
+    TRY_ALLOC(
+        vec_push(&writer->entries, (struct entry){sample->time_ns, sample->thread, sample->stack,
+                                                  first, sample->duration_ns > 0}));
     return NULL;
 }
 
@@ -222,7 +220,7 @@ static struct error *write_thread(struct chrome_writer *writer, const struct ent
     for (const struct entry *entry = entries; entry < entries + count; entry++) {
         int64_t length_ns = fmin(duration_ns(writer, entry, interval_ns), MAX_TRACE_NS / count);
         /* A gap of under half a sample is the jitter of the timer. */
-        bool is_joined = entry->time_ns <= end_ns + length_ns / 2;
+        bool is_joined = entry->time_ns <= end_ns + (entry->is_placed ? 0 : length_ns / 2);
         if (!is_joined)
             end_ns = MIN(entry->time_ns, INT64_MAX / 2);
         int64_t start_us = MAX(end_us, end_ns / NS_PER_US);

@@ -94,3 +94,19 @@ struct error *profile_add_named_frame(struct profile *profile, const char *name,
     TRY(profile_add_function(profile, function, &frame.function));
     return profile_add_frame(profile, frame, ret);
 }
+
+enum thread_state profile_state(const struct profile *profile, uint32_t set)
+{
+    size_t count;
+    const struct label *labels = profile_labels(profile, set, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(profile_string(profile, labels[i].key), LABEL_STATE) != 0)
+            continue;
+        enum thread_state state = 0;
+        while (state < STATE_COUNT &&
+               strcmp(profile_string(profile, labels[i].value), thread_state_name(state)) != 0)
+            state++;
+        return state;
+    }
+    return STATE_RUNNING;
+}

@@ -9,6 +9,7 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "model/run_info.h"
+#include "model/sample.h"
 
 /* The deepest stack that any input or recording may hold, in frames. */
 #define MAX_STACK_DEPTH (1 << 20)
@@ -151,3 +152,6 @@ static inline const struct label *profile_labels(const struct profile *profile, 
     *ret_count = intern_size(&profile->label_sets, id) / sizeof(struct label);
     return intern_get(&profile->label_sets, id);
 }
+
+/* By the label LABEL_STATE in a label set; STATE_COUNT if that has a value of another's making. */
+enum thread_state profile_state(const struct profile *profile, uint32_t labels);

@@ -90,14 +90,8 @@ static struct error *judge_thread(const struct profile *profile, struct rule *ru
 static struct error *judge_state(const struct profile *profile, struct rule *rule, uint32_t set,
                                  bool *ret)
 {
-    size_t count;
-    const struct label *labels = profile_labels(profile, set, &count);
-    const char *state = thread_state_name(STATE_RUNNING);
-    for (size_t i = 0; i < count; i++) {
-        if (!strcmp(profile_string(profile, labels[i].key), LABEL_STATE))
-            state = profile_string(profile, labels[i].value);
-    }
-    *ret = is_listed(rule->items, state, -1);
+    enum thread_state state = profile_state(profile, set);
+    *ret = state < STATE_COUNT && is_listed(rule->items, thread_state_name(state), -1);
     return NULL;
 }
 

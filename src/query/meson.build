@@ -23,5 +23,7 @@ core_sources += files(
   'settle.c',
   'sorter.c',
   'spill.c',
+  'side_by_side.c',
   'time_range.c',
+  'waits.c',
 )

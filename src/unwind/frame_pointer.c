@@ -4,8 +4,8 @@
 #include "elf/instructions.h"
 
 enum {
-    /* A false chain joins the true one within a few frames, and that is where it shows. */
-    JUDGED_CALLS = 8,
+    /* A false chain shows where it joins the true one, which it does within this many frames. */
+    JUDGED_CALLS = 64,
     /* Locals this small may be the padding of another call's arguments. */
     DOUBTFUL_LOCALS_BYTES = 16,
 };
@@ -87,8 +87,14 @@ static struct error *weigh_call(struct code_address caller, struct code_address 
     uint64_t target;
     *ret = CALL_UNTOLD;
     if (!image || !image->native || !code_follows_call(image, caller.address + 1, &target) ||
-        !target || code_plt_stub(image, target, &stub))
+        !target)
         return NULL;
+    /* A program does not call its own functions through its table of stubs. */
+    if (code_plt_stub(image, target, &stub)) {
+        bool is_own = caller.module == callee.module && !library_name(image).size;
+        *ret = is_own ? CALL_DIFFERS : CALL_UNTOLD;
+        return NULL;
+    }
     TRY(function_at((struct code_address){caller.module, target}, &called));
     TRY(function_at(callee, &function));
     if (called.start != target || !function.end)
@@ -113,29 +119,35 @@ static struct error *returns_to_itself(const struct code_address *frames, size_t
 }
 
 struct error *frame_search_judge(const struct frame_search *search, uint64_t candidate,
-                                 const struct call_chain *chain, size_t index, bool *ret)
+                                 const struct call_chain *chain, size_t index,
+                                 enum frame_verdict *ret)
 {
     const struct code_address *frames = chain->frames.items + index;
     size_t count = MIN(chain->frames.count - index, JUDGED_CALLS + 1);
-    *ret = false;
+    *ret = FRAME_WRONG;
     if (count < 2)
         return NULL;
-    enum call_evidence first, second = CALL_UNTOLD;
+    enum call_evidence first;
     TRY(weigh_call(frames[1], frames[0], &first));
-    if (count > 2)
-        TRY(weigh_call(frames[2], frames[1], &second));
+    bool is_expected = candidate == search->expected;
     bool reaches_on = chain->end == CHAIN_COMPLETE || chain->end == CHAIN_OUT_OF_STACK;
-    /* A jump through a pointer, or from jump to jump, makes one true call look wrong. */
-    if (candidate == search->expected) {
-        *ret = first == CALL_AGREES ||
-               (reaches_on && (first == CALL_UNTOLD || second != CALL_DIFFERS));
+    if (is_expected && first != CALL_DIFFERS) {
+        *ret = first == CALL_AGREES || reaches_on ? FRAME_RIGHT : FRAME_WRONG;
         return NULL;
     }
-    if (first == CALL_DIFFERS || second == CALL_DIFFERS || !reaches_on)
-        return NULL;
-    bool doubtful = false;
-    if (first == CALL_UNTOLD)
+    /* A jump through a pointer, or from jump to jump, makes a true call look wrong. That is excused
+     * only where the prologue speaks for the candidate, and all the other calls do. */
+    bool doubtful = (first == CALL_DIFFERS && !is_expected) || !reaches_on;
+    for (size_t i = 2; i < count && !doubtful; i++) {
+        enum call_evidence evidence;
+        TRY(weigh_call(frames[i], frames[i - 1], &evidence));
+        doubtful = evidence == CALL_DIFFERS;
+    }
+    if (!doubtful && first == CALL_UNTOLD)
         TRY(returns_to_itself(frames, count, &doubtful));
-    *ret = !doubtful;
+    if (!doubtful && first == CALL_AGREES)
+        *ret = FRAME_RIGHT;
+    else if (!doubtful && chain->end == CHAIN_COMPLETE)
+        *ret = is_expected ? FRAME_RIGHT : FRAME_POSSIBLE;
     return NULL;
 }

@@ -29,6 +29,15 @@ MUST_USE struct error *frame_search_begin(struct code_address code, uint64_t sp,
 /* Gives the next candidate, the likeliest first. False at the end of the copied stack. */
 bool frame_search_next(struct frame_search *search, uint64_t *ret);
 
-/* Whether `candidate` is right, given the chain that results. The function is frame `index`. */
+enum frame_verdict {
+    FRAME_WRONG,
+    /* Nothing speaks against it, but the function was called through a pointer or from another
+     * file. It stands if no later candidate is right. */
+    FRAME_POSSIBLE,
+    FRAME_RIGHT,
+};
+
+/* Judges `candidate` by the chain that results. The function is frame `index`. */
 MUST_USE struct error *frame_search_judge(const struct frame_search *search, uint64_t candidate,
-                                          const struct call_chain *chain, size_t index, bool *ret);
+                                          const struct call_chain *chain, size_t index,
+                                          enum frame_verdict *ret);

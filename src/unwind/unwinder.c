@@ -9,6 +9,11 @@
 #include "unwind/frame_pointer.h"
 #include "unwind/rule.h"
 
+enum {
+    /* Each candidate for a missing frame pointer costs a walk. */
+    MAX_FRAME_TRIES = 256
+};
+
 struct unwinder {
     /* By module id: from (address, whether after a call) to an index into `rules`. */
     VEC(struct map) caches;
@@ -234,6 +239,15 @@ static uint64_t saved_bytes(const struct rule *rule)
     return -lowest;
 }
 
+/* Replaces the chain from frame `index` on. */
+static struct error *walk_from(struct unwinder *unwinder, struct walk walk, uint64_t frame_pointer,
+                               size_t index, struct call_chain *chain)
+{
+    register_set(&walk.registers, REGISTER_FP, frame_pointer);
+    chain->frames.count = index;
+    return walk_on(unwinder, &walk, chain);
+}
+
 static struct error *recover_frame_pointer(struct unwinder *unwinder, const struct walk *stuck,
                                            struct call_chain *chain)
 {
@@ -241,22 +255,25 @@ static struct error *recover_frame_pointer(struct unwinder *unwinder, const stru
     struct frame_search search;
     TRY(frame_search_begin(chain->frames.items[index], stuck->registers.value[REGISTER_SP],
                            saved_bytes(stuck->stuck), stuck->snapshot, &search));
-    bool searched = search.end;
-    for (uint64_t candidate, pc, target; frame_search_next(&search, &candidate);) {
+    uint64_t possible = 0;
+    unsigned tries = 0;
+    for (uint64_t candidate, pc, target;
+         tries < MAX_FRAME_TRIES && frame_search_next(&search, &candidate);) {
         if (!snapshot_read(stuck->snapshot, candidate + 8, &pc) ||
             !(is_return_address(stuck, pc, &target) || candidate == search.expected))
             continue;
-        struct walk walk = *stuck;
-        bool found;
-        register_set(&walk.registers, REGISTER_FP, candidate);
-        chain->frames.count = index;
-        TRY(walk_on(unwinder, &walk, chain));
-        TRY(frame_search_judge(&search, candidate, chain, index, &found));
-        if (found)
+        enum frame_verdict verdict;
+        TRY(walk_from(unwinder, *stuck, candidate, index, chain));
+        TRY(frame_search_judge(&search, candidate, chain, index, &verdict));
+        if (verdict == FRAME_RIGHT)
             return NULL;
+        possible = possible || verdict == FRAME_WRONG ? possible : candidate;
+        tries++;
     }
+    if (possible)
+        return walk_from(unwinder, *stuck, possible, index, chain);
     chain->frames.count = index + 1;
-    chain->end = searched ? CHAIN_OUT_OF_STACK : CHAIN_NO_RULE;
+    chain->end = search.end && tries < MAX_FRAME_TRIES ? CHAIN_OUT_OF_STACK : CHAIN_NO_RULE;
     return NULL;
 }
 
