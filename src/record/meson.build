@@ -29,6 +29,7 @@ core_sources += files(
   'scribe.c',
   'transcript.c',
   'wall.c',
+  'wall_events.c',
   'wall_look.c',
   'wall_stacks.c',
   'wall_sums.c',

@@ -11,7 +11,7 @@
 /* A thread that keeps a CPU for less than this is hardly ever preempted. */
 #define SHORT_RUN_NS NS_PER_MS
 /* All threads that have been asleep for long are looked at this often a second, in all. */
-#define IDLE_LOOKS_PER_SECOND 8000
+#define IDLE_LOOKS_PER_SECOND 3000
 
 void sums_begin(struct wall_thread *thread, bool is_newborn)
 {
@@ -146,20 +146,18 @@ static struct error *divide_awake(struct wall *wall, struct wall_thread *thread,
     return divide(wall, thread, &sighting, has_slept);
 }
 
-static bool is_look_due(const struct wall *wall, const struct wall_thread *thread)
+int64_t sums_idle_until(const struct wall *wall, const struct wall_thread *thread)
 {
     int64_t period_ns = (int64_t)wall->by_tid.count * (NS_PER_SECOND / IDLE_LOOKS_PER_SECOND);
     int64_t idle_ns = thread->last_look.time_ns - thread->sums.moved_ns;
-    return !thread->last_look.stack ||
-           wall->drained_ns - thread->last_look.time_ns >= MIN(period_ns, idle_ns / 4) - LOOK_NS;
+    if (!thread->last_look.stack)
+        return 0;
+    return thread->last_look.time_ns + MIN(period_ns, idle_ns / 4) - LOOK_NS;
 }
 
 struct error *sums_step(struct wall *wall, struct wall_thread *thread, bool is_due, bool *ret_gone)
 {
     struct sum_track *track = &thread->sums;
-    *ret_gone = false;
-    if (!is_due && !is_look_due(wall, thread))
-        return NULL;
     int64_t looked_ns = MAX(thread->last_look.time_ns, thread->born_ns);
     struct sighting sighting;
     TRY(wall_look(wall, thread, &sighting));

@@ -138,6 +138,12 @@ struct error *switches_step(struct wall *wall, struct wall_thread *thread, bool 
     return end_waits(wall, thread, 0);
 }
 
+bool switches_are_idle(const struct wall_thread *thread)
+{
+    const struct switch_track *track = &thread->switches;
+    return track->bound.stack && !track->pending.time_ns && !track->active;
+}
+
 struct error *switches_advance(struct wall *wall, struct wall_thread *thread, int64_t time_ns)
 {
     struct switch_track *track = &thread->switches;

@@ -123,6 +123,8 @@ struct wall {
     struct annotations *annotations;
     bool has_switches, lost_switches;
     VEC(struct wall_thread *) threads;
+    /* For each of them, when it next needs a step. Most sleep, and are then not even touched. */
+    VEC(int64_t) steps_due_ns;
     id_list free_places;
     struct map by_tid;
 
@@ -148,6 +150,14 @@ static inline uint32_t wall_slot(const struct wall_thread *thread)
     return SCRIBE_SLOT(thread->index + 1);
 }
 
+/* wall_events.c. The first records all that is left of a thread, and the second drops it. */
+MUST_USE struct error *wall_end_thread(struct wall *wall, struct wall_thread *thread,
+                                       int64_t time_ns);
+void wall_remove_thread(struct wall *wall, struct wall_thread *thread);
+/* Of a thread that was found to be gone at `found_ns`. */
+int64_t wall_likely_end(const struct wall_thread *thread, int64_t found_ns);
+MUST_USE struct error *wall_find_new_threads(struct wall *wall);
+
 /* wall_look.c. A thread that has not run since it was last seen asleep is not looked at again. */
 MUST_USE struct error *wall_look(struct wall *wall, struct wall_thread *thread,
                                  struct sighting *ret);
@@ -161,11 +171,14 @@ MUST_USE struct error *switches_take_sample(struct wall *wall, struct wall_threa
                                             int64_t time_ns);
 MUST_USE struct error *switches_step(struct wall *wall, struct wall_thread *thread, bool is_due,
                                      bool *ret_gone);
+bool switches_are_idle(const struct wall_thread *thread);
 MUST_USE struct error *switches_advance(struct wall *wall, struct wall_thread *thread,
                                         int64_t time_ns);
 /* The thread's life from `since_ns` on is to be told by the sums. */
 void sums_begin(struct wall_thread *thread, bool is_newborn);
 void sums_take_last_word(struct wall_thread *thread, const struct event *event);
+/* Until when a step would do nothing. */
+int64_t sums_idle_until(const struct wall *wall, const struct wall_thread *thread);
 MUST_USE struct error *sums_take_sample(struct wall *wall, struct wall_thread *thread,
                                         int64_t time_ns, int64_t cpu_ns);
 MUST_USE struct error *sums_step(struct wall *wall, struct wall_thread *thread, bool is_due,

@@ -61,7 +61,7 @@ def test_each_thread_has_its_whole_life_and_the_stack_of_its_wait(lab, mode, lev
         assert amount(stacks, INCOMPLETE) <= 0.01 * life + 8 * MS, stacks
     for name, pattern in WAITS.items():
         blocked = wall(recording, "--thread", name, "--state", "blocked")
-        assert amount(blocked, pattern) > 0.97 * amount(blocked) > 0.5 * lives[name], blocked
+        assert amount(blocked, pattern) > 0.97 * amount(blocked) > 900 * MS, blocked
     running = wall(recording, "--thread", "computer", "--state", "running")
     assert amount(running, "run_job;compute") == pytest.approx(1200 * MS, rel=0.1)
     assert amount(wall(recording, "--thread", "computer", "--state", "blocked")) < 30 * MS

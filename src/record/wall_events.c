@@ -1,0 +1,227 @@
+/* Follows threads from birth to end, by the events of the engines and by /proc. */
+#include "base/cleanup.h"
+#include "base/macros.h"
+#include "record/wall_thread.h"
+
+void wall_remove_thread(struct wall *wall, struct wall_thread *thread)
+{
+    map_remove(&wall->by_tid, thread->task.tid);
+    wall->threads.items[thread->index] = NULL;
+    wall->steps_due_ns.items[thread->index] = INT64_MAX;
+    wall->free_places.items[wall->free_places.count++] = thread->index;
+    wall_forget_looks(wall, thread);
+    vec_deinit(&thread->switches.ended);
+    vec_deinit(&thread->awake);
+    vec_deinit(&thread->unseen);
+    free(thread);
+}
+
+static struct wall_thread *find_thread(const struct wall *wall, uint32_t tid)
+{
+    uint32_t index = map_get(&wall->by_tid, tid);
+    return index == MAP_ABSENT ? NULL : wall->threads.items[index];
+}
+
+/* From the event on, which is its birth if it is a fork. */
+static struct error *add_thread(struct wall *wall, const struct event *event, bool has_switches,
+                                struct wall_thread **ret)
+{
+    if (!wall->free_places.count) {
+        TRY_ALLOC(vec_reserve(&wall->free_places, wall->threads.count + 1) &&
+                  vec_extend_to(&wall->steps_due_ns, wall->threads.count + 1) &&
+                  vec_push(&wall->threads, NULL));
+        wall->free_places.items[wall->free_places.count++] = wall->threads.count - 1;
+    }
+    uint32_t index = wall->free_places.items[wall->free_places.count - 1];
+    AUTO_FREE struct wall_thread *thread = malloc(sizeof(*thread));
+    TRY_ALLOC(thread && map_put(&wall->by_tid, event->tid, index));
+    wall->free_places.count--;
+    wall->steps_due_ns.items[index] = 0;
+    int64_t time_ns = event->time_ns;
+    bool is_newborn = event->kind == EVENT_FORK;
+    *thread = (struct wall_thread){
+        .task = {event->pid, event->tid},
+        .index = index,
+        .program = {time_ns, event->pid},
+        .born_ns = time_ns,
+        .since_ns = time_ns,
+        .flushed_ns = time_ns,
+        .is_newborn = is_newborn || event->kind == EVENT_EXEC,
+        .name_is_stale = true,
+        .has_switches = true,
+        .switches = {is_newborn ? STATE_RUNNABLE : STATE_COUNT, time_ns},
+        .times_fd = -1,
+    };
+    if (!has_switches)
+        sums_begin(thread, thread->is_newborn);
+    const struct wall_thread *creator = is_newborn ? find_thread(wall, event->parent_tid) : NULL;
+    const struct tracked_process *process = tracker_find(wall->ledger->tracker, event->pid);
+    if (event->name[0] || creator)
+        copy_name(thread->name, event->name[0] ? event->name : creator->name);
+    else
+        task_read_name(thread->task, thread->name);
+    if (process)
+        thread->program = process->program;
+    else
+        copy_name(thread->program.name, creator ? creator->program.name : thread->name);
+    if (!thread->name[0])
+        copy_name(thread->name, thread->program.name);
+    *ret = wall->threads.items[index] = STEAL(thread);
+    return NULL;
+}
+
+/* Records all of the thread's life up to `time_ns`. */
+static struct error *settle(struct wall *wall, struct wall_thread *thread, int64_t time_ns)
+{
+    TRY(thread->has_switches ? switches_advance(wall, thread, time_ns)
+                             : sums_advance(wall, thread, time_ns, true));
+    TRY(wall_settle_unseen(wall, thread, INT64_MAX));
+    return wall_settle_awake(wall, thread, 0);
+}
+
+struct error *wall_end_thread(struct wall *wall, struct wall_thread *thread, int64_t time_ns)
+{
+    TRY(settle(wall, thread, time_ns));
+    wall_remove_thread(wall, thread);
+    return NULL;
+}
+
+int64_t wall_likely_end(const struct wall_thread *thread, int64_t found_ns)
+{
+    if (thread->has_switches)
+        return thread->flushed_ns;
+    const struct sum_track *sums = &thread->sums;
+    return sums->ending ? sums->alive_ns : (sums->alive_ns + MAX(found_ns, sums->alive_ns)) / 2;
+}
+
+/* What a process does to all its threads. */
+static struct error *take_process_event(struct wall *wall, const struct event *event)
+{
+    VEC_FOREACH (place, &wall->threads) {
+        struct wall_thread *thread = *place;
+        if (!thread || thread->task.pid != event->pid)
+            continue;
+        wall->steps_due_ns.items[thread->index] = 0;
+        if (event->kind == EVENT_REAPED) {
+            TRY(wall_end_thread(wall, thread, wall_likely_end(thread, event->time_ns)));
+        } else if (event->kind == EVENT_USED) {
+            thread->sums.alive_ns = MAX(thread->sums.alive_ns, event->time_ns);
+            thread->sums.ending = true;
+        } else {
+            TRY(settle(wall, thread, event->time_ns));
+            thread->sums.ending = false;
+        }
+    }
+    return NULL;
+}
+
+/* A lost record would leave a thread in the wrong state for good. */
+static struct error *give_up_switches(struct wall *wall)
+{
+    wall->lost_switches |= wall->has_switches;
+    wall->has_switches = false;
+    VEC_FOREACH (thread, &wall->threads) {
+        if (!*thread || !(*thread)->has_switches)
+            continue;
+        TRY(switches_advance(wall, *thread, (*thread)->since_ns));
+        sums_begin(*thread, false);
+        wall->steps_due_ns.items[(*thread)->index] = 0;
+    }
+    return NULL;
+}
+
+struct error *wall_take(struct wall *wall, const struct event *event)
+{
+    struct wall_thread *thread = find_thread(wall, event->tid);
+    if (thread)
+        wall->steps_due_ns.items[thread->index] = 0;
+    switch (event->kind) {
+    case EVENT_SWITCH:
+        if (!thread && wall->has_switches)
+            TRY(add_thread(wall, event, true, &thread));
+        return thread && thread->has_switches ? switches_take(wall, thread, event) : NULL;
+    case EVENT_FORK:
+        return thread ? NULL : add_thread(wall, event, wall->has_switches, &thread);
+    case EVENT_EXEC:
+        TRY(take_process_event(wall, event));
+        /* fall through */
+    case EVENT_THREAD_NAME:
+        if (!thread)
+            return add_thread(wall, event, wall->has_switches, &thread);
+        copy_name(thread->name, event->name);
+        return NULL;
+    case EVENT_THREAD_SUMS:
+        if (!thread || thread->has_switches)
+            return NULL;
+        copy_name(thread->name, event->name);
+        sums_take_last_word(thread, event);
+        return NULL;
+    case EVENT_THREAD_EXIT:
+        return thread ? wall_end_thread(wall, thread, event->time_ns) : NULL;
+    case EVENT_USED:
+    case EVENT_REAPED:
+    case EVENT_PAUSE:
+    case EVENT_RESUME:
+        return take_process_event(wall, event);
+    case EVENT_LOST:
+        return give_up_switches(wall);
+    default:
+        return NULL;
+    }
+}
+
+struct error *wall_take_sample(struct wall *wall, const struct event *event, int64_t cpu_ns,
+                               const struct raw_stack *stack, uint32_t *ret_slot)
+{
+    struct wall_thread *thread = find_thread(wall, event->tid);
+    *ret_slot = thread ? wall_slot(thread) : SCRIBE_SLOT(0);
+    if (!thread)
+        return scribe_fill_slot(wall->ledger->scribe, *ret_slot, stack, event->ticks);
+    if (event->name[0])
+        copy_name(thread->name, event->name);
+    TRY(thread->has_switches ? switches_take_sample(wall, thread, event->time_ns)
+                             : sums_take_sample(wall, thread, event->time_ns, cpu_ns));
+
+    /* The scheduler's clock and the sampler's differ a little, and the last sample of a thread
+     * stands for the time after it too. What is older than that belongs to the sample before. */
+    int64_t reach_ns = cpu_ns + cpu_ns / 8, interval_ns = wall->ledger->interval_ns;
+    int64_t credit_ns = thread->has_sample ? thread->sample_credit_ns : 2 * interval_ns;
+    TRY(wall_settle_awake(wall, thread, reach_ns + credit_ns + 1));
+    TRY(scribe_fill_slot(wall->ledger->scribe, *ret_slot, stack, event->ticks));
+    thread->has_sample = true;
+    thread->sample_labels = annotations_labels(wall->annotations, event->tid);
+    thread->sample_credit_ns = reach_ns + credit_ns;
+    TRY(wall_settle_awake(wall, thread, 0));
+    thread->sample_credit_ns = MIN(thread->sample_credit_ns, 2 * interval_ns);
+    return NULL;
+}
+
+/* With switch records, only a process that has shed them lacks threads: one that gains privileges.
+ */
+struct error *wall_find_new_threads(struct wall *wall)
+{
+    CLEANUP(map_deinit) struct map counts = {0};
+    VEC_FOREACH (thread, &wall->threads) {
+        uint32_t pid = *thread ? (*thread)->task.pid : 0;
+        uint32_t known = map_get(&counts, pid);
+        TRY_ALLOC(map_put(&counts, pid, known == MAP_ABSENT ? 1 : known + 1));
+    }
+    CLEANUP(vec_deinit) id_list tids = {0};
+    VEC_FOREACH (process, &wall->ledger->tracker->processes) {
+        uint32_t pid = (*process)->program.pid, known = map_get(&counts, pid);
+        if (known != MAP_ABSENT && (wall->has_switches || known == proc_count_threads(pid)))
+            continue;
+        tids.count = 0;
+        TRY(proc_list_threads(pid, &tids));
+        VEC_FOREACH (tid, &tids) {
+            struct event found = {EVENT_ATTACH, (wall->scanned_ns + wall->drained_ns) / 2, pid,
+                                  *tid};
+            struct wall_thread *thread;
+            struct task_wait wait;
+            if (!find_thread(wall, *tid) &&
+                task_read_wait((struct task){pid, *tid}, &wait) != TASK_GONE)
+                TRY(add_thread(wall, &found, false, &thread));
+        }
+    }
+    return NULL;
+}
