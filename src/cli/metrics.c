@@ -84,16 +84,15 @@ static const struct format {
 static struct error *choose_format(const struct settings *settings, const struct format **ret)
 {
     const char *ending = settings->output ? strrchr(settings->output, '.') : NULL;
-    const struct format *named = NULL, *implied = &formats[FORMAT_TEXT];
+    bool is_named = false;
+    *ret = &formats[FORMAT_TEXT];
     for (size_t i = 0; i < FORMAT_COUNT; i++) {
-        if (settings->formats[i] && named)
+        if (settings->formats[i] && is_named)
             return error_usage("give only one of --csv, --json and --html");
-        if (settings->formats[i])
-            named = &formats[i];
-        if (ending && !strcasecmp(ending, formats[i].ending))
-            implied = &formats[i];
+        if (settings->formats[i] || (!is_named && ending && !strcasecmp(ending, formats[i].ending)))
+            *ret = &formats[i];
+        is_named |= settings->formats[i];
     }
-    *ret = named ?: implied;
     return NULL;
 }
 
@@ -164,7 +163,7 @@ static struct error *explain_emptiness(const struct job *job)
     if (run_info_fact(job->view.run, FACT_ENGINE))
         return error_new("%s holds no counts: record with --metrics", title);
     return error_new("%s holds no counts; give a recording made with --metrics, or the output of "
-                     "`perf stat -x,` or `perf stat -j` with an event that was counted",
+                     "`perf stat -x,` or `perf stat -j`",
                      title);
 }
 

@@ -158,8 +158,10 @@ static struct error *prepare_counting(const struct settings *settings, const str
 {
     struct counting_options options = settings->counting;
     options.pids = settings->pids;
-    if (!settings->metrics && !options.interval_ns && !options.per &&
-        !metric_options_given(&settings->definitions))
+    /* Beside a GPU's counters, definitions are for those. */
+    bool is_implied = metric_options_given(&settings->definitions) &&
+                      !settings->gpu.counters.count && !settings->gpu.input;
+    if (!settings->metrics && !options.interval_ns && !options.per && !is_implied)
         return NULL;
     TRY(counting_prepare(&options, command, ret));
     return metric_options_apply(&settings->definitions, *ret, ret_metrics);

@@ -12,6 +12,8 @@
 
 /* So that times fit 64 bits. */
 #define MAX_SECONDS 1e9
+/* Further events that were not counted go without a reason. */
+#define MAX_ABSENCES 1000
 
 struct stat_reader {
     struct profile *profile;
@@ -165,6 +167,8 @@ static void set_value(const struct stat_line *line, struct item *item)
 
 static struct error *note_absence(struct stat_reader *reader, const struct stat_line *line)
 {
+    if (reader->profile->run.facts.count >= MAX_ABSENCES)
+        return NULL;
     CLEANUP(buffer_deinit) struct buffer key = {0};
     buffer_printf(&key, FACT_MISSING_PREFIX "%.*s", (int)span_size(line->event), line->event.start);
     TRY(buffer_check(&key));
@@ -189,8 +193,6 @@ static struct error *add_count(struct stat_reader *reader, const struct stat_lin
     }
     if (line->state != STAT_COUNTED)
         TRY(note_absence(reader, line));
-    if (line->state == STAT_NOT_SUPPORTED)
-        return NULL;
 
     if (span_has_prefix(line->event, "duration_time") && line->state == STAT_COUNTED)
         reader->length_ns = line->value;
@@ -263,8 +265,10 @@ static bool find_separator(struct span head, char *ret)
         for (const char *separator = STAT_SEPARATORS; *separator; separator++) {
             struct stat_line line;
             *ret = *separator;
-            if (span_find(text, *ret) && stat_line_from_csv(text, *ret, &line) &&
-                (!isnan(line.running_percent) || (is_first && span_is_empty(line.unit))))
+            if (!span_find(text, *ret) || !stat_line_from_csv(text, *ret, &line))
+                continue;
+            bool is_plain = span_is_empty(line.unit) || span_equals(line.unit, "msec");
+            if (!isnan(line.running_percent) || (is_first && is_plain))
                 return true;
         }
         is_first = false;

@@ -40,20 +40,29 @@ static const char *decimal_mark(struct span text, char line_mark)
     return groups ? NULL : mark;
 }
 
-/* NaN if it is none. A spreadsheet may have put marks between the thousands. */
+/* A spreadsheet may have put one before each three digits. */
+static void skip_thousands_mark(struct span *text)
+{
+    static const char *const marks[] = {".", ",", "'", " ", "\u00a0", "\u202f"};
+    for (size_t i = 0; i < ARRAY_SIZE(marks) && !is_digit(*text->start); i++) {
+        struct span rest = *text;
+        uint64_t digits;
+        if (span_take_prefix(&rest, marks[i]) && span_size(rest) >= 3 &&
+            span_to_u64(span_over(rest.start, 3), 10, &digits))
+            *text = rest;
+    }
+}
+
+/* NaN if it is none. */
 static double read_number(struct span text, char line_mark)
 {
     const char *mark = decimal_mark(text, line_mark);
     char digits[64];
     size_t size = 0;
-    for (const char *at = text.start; at < text.end && size < sizeof(digits); at++) {
-        bool is_mark = *at == '.' || *at == ',' || *at == '\'';
-        if (at == mark)
-            digits[size++] = '.';
-        else if (!is_mark)
-            digits[size++] = *at;
-        else if (text.end - at < 4 || !is_digit(at[1]) || !is_digit(at[2]) || !is_digit(at[3]))
-            return NAN;
+    for (; !span_is_empty(text) && size < sizeof(digits); text.start++) {
+        if (size && text.start != mark)
+            skip_thousands_mark(&text);
+        digits[size++] = text.start == mark ? '.' : *text.start;
     }
     double number;
     return size < sizeof(digits) && span_to_double(span_over(digits, size), &number) ? number : NAN;
@@ -141,6 +150,9 @@ static bool read_tail(const struct span *field, const struct span *end, char sep
     *ret_splits_decimals = false;
     if (field < end && !is_number(*field) && !span_find(*field, '%'))
         ret->cgroup = *field++;
+    /* In a line with a column too many, the unit would pass for the event. */
+    if (span_equals(ret->event, "msec") || span_equals(ret->event, "ns"))
+        return false;
     if (span_find(field[0], '%'))
         field++;
     else if (separator == ',' && span_find(field[1], '%') && span_size(field[1]) == strlen("00%"))
@@ -180,8 +192,9 @@ static bool read_head(const struct span *field, const struct span *value, char m
         whole--;
     if (field < whole)
         ret->place = is_aggregate(*field) ? *field : joined(field, whole - 1);
-    /* Text before a count of another tool, or of the program, is no place. */
-    return read_value(joined(whole, value), mark, ret) &&
+    /* Text before a count of another tool, or of the program, is no place. Nor is a number: the
+     * columns are not perf's. */
+    return read_value(joined(whole, value), mark, ret) && !is_number(ret->place) &&
            (span_is_empty(ret->place) || !isnan(ret->running_percent));
 }
 
@@ -242,6 +255,8 @@ bool stat_line_from_json(struct span object, struct stat_line *ret)
         ret->place_is_cpu = !i && is_whole(ret->place);
     }
     ret->seconds = read_number(member(object, "interval"), 0);
+    if (isnan(ret->seconds) && !span_is_empty(member(object, "interval")))
+        return false;
     ret->cgroup = member(object, "cgroup");
     ret->event = member(object, "event");
     ret->unit = member(object, "unit");

@@ -11,6 +11,8 @@ struct error *binder_init(struct binder *binder, const struct metric_set *set,
         uint32_t copy;
         bool partial;
         TRY_ALLOC(vec_push(&binder->next_copy, COLUMN_NONE));
+        if (columns[column].is_empty)
+            continue;
         TRY(counter_index_add(&binder->index, columns[column].name, column));
         TRY(counter_index_find(&binder->index, columns[column].name, &copy, &partial));
         if (copy == column)

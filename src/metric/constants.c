@@ -17,6 +17,7 @@ static const char *const synonyms[][3] = {
     {"num_cpus", "num_cpus_online", "system.sockets[0].cpus.count * system.socket_count"},
     {"duration_time", "DURATIONTIMEINSECONDS"},
     {"DURATIONTIMEINMILLISECONDS"},
+    {"core_wide", "target_cpu"},
     {"SYSTEM_TSC_FREQ"},
     {"CORES_PER_SOCKET"},
     {"CHAS_PER_SOCKET"},

@@ -38,7 +38,7 @@ MUST_USE struct error *constants_assign(struct constants *constants, const char 
 MUST_USE struct error *constants_narrow(struct constants *constants, bool to_cpu);
 
 /* Finds a constant that was set, or that follows from those that were. A name that is a number, as
- * some of Intel's are, is that number. */
+ * some of Intel's are, is that number. `*ret` is NaN if there is none. */
 bool constants_get(const struct constants *constants, const char *name, double *ret);
 
 /* The same, but only one that the user has set. */

@@ -42,7 +42,7 @@ static struct error *find_column(struct counts *counts, const struct item *item,
                                  uint32_t *ret)
 {
     struct counter_column column = {profile_string(counts->profile, item->reading.name),
-                                    .is_level = !item->duration_ns};
+                                    .is_level = !item->duration_ns, .is_empty = true};
     if (label_number(counts->profile, item->labels, LABEL_GROUP, &column.group))
         column.group++;
     uint64_t key = key_pair(item->reading.name, column.group);
@@ -94,6 +94,7 @@ static struct error *take_item(struct sample_sink *sink, const struct item *item
     if (isnan(count)) {
         cell->skipped_ns += (float)item->reading.enabled_ns;
     } else {
+        counts->columns.items[column].is_empty = false;
         cell->count += count;
         cell->counted_ns += (float)MAX(item->reading.enabled_ns, 1);
     }

@@ -24,6 +24,9 @@ struct evaluator {
     /* The needed metrics, each after those that it uses. */
     metric_ids order;
 
+    /* The constant duration_time, or NaN. */
+    double stated_seconds;
+
     const double *counts;
     double seconds;
     /* Room for the largest formula. */
@@ -70,6 +73,7 @@ struct error *evaluator_create(const struct metric_set *set, const metric_ids *w
     AUTO(evaluator_destroy) struct evaluator *evaluator = calloc(1, sizeof(*evaluator));
     TRY_ALLOC(evaluator);
     *evaluator = (struct evaluator){set, columns};
+    constants_get(&set->constants, "duration_time", &evaluator->stated_seconds);
     TRY_ALLOC(evaluator->slots = calloc(set->metrics.count + 1, sizeof(struct slot)));
     CLEANUP(binder_deinit) struct binder binder = {0};
     TRY(binder_init(&binder, set, columns, column_count));
@@ -134,7 +138,7 @@ static struct value evaluate(struct evaluator *evaluator, uint32_t id)
 void evaluator_run(struct evaluator *evaluator, const double *counts, double seconds)
 {
     evaluator->counts = counts;
-    evaluator->seconds = seconds;
+    evaluator->seconds = isnan(seconds) ? evaluator->stated_seconds : seconds;
     VEC_FOREACH (id, &evaluator->order) {
         struct slot *slot = &evaluator->slots[*id];
         slot->value = evaluate(evaluator, *id);
@@ -150,6 +154,11 @@ void evaluator_run(struct evaluator *evaluator, const double *counts, double sec
             slot->definition = other->definition;
         }
     }
+}
+
+double evaluator_seconds(const struct evaluator *evaluator)
+{
+    return evaluator->seconds;
 }
 
 struct value evaluator_value(const struct evaluator *evaluator, uint32_t metric)

@@ -14,6 +14,8 @@ struct counter_column {
     uint32_t group;
     /* A level, such as memory in use, does not grow with the time counted. */
     bool is_level;
+    /* No row has a count for it, so formulas do as if it were not there. */
+    bool is_empty;
 };
 
 struct evaluator;
@@ -30,6 +32,9 @@ DEFINE_CLEANUP(struct evaluator *, evaluator_destroy)
  * the next run. `seconds` is how long they were counted, or NaN. With NULL for `counts`, every
  * counter is VALUE_PENDING. */
 void evaluator_run(struct evaluator *evaluator, const double *counts, double seconds);
+
+/* Those of the last run or, where it had none, those that the user has stated; or NaN. */
+double evaluator_seconds(const struct evaluator *evaluator);
 
 /* Of a wanted metric in the last run, as it is shown. */
 struct value evaluator_value(const struct evaluator *evaluator, uint32_t metric);

@@ -10,6 +10,11 @@
 struct error *metric_set_describe_machine(struct metric_set *set, const struct run_info *run)
 {
     set->constants.cpuid = set->constants.cpuid ?: run_info_fact(run, FACT_CPUID);
+    /* Linux's formulas ask whether whole CPUs were counted. */
+    const char *counted = run_info_fact(run, FACT_COUNTED);
+    if (counted)
+        TRY(constants_set(&set->constants, "core_wide", !strcmp(counted, "system"),
+                          CONSTANT_FROM_MACHINE));
     VEC_FOREACH (fact, &run->facts) {
         if (starts_with(fact->key, FACT_CONSTANT_PREFIX))
             TRY(constants_set(&set->constants, fact->key + strlen(FACT_CONSTANT_PREFIX),

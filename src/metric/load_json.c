@@ -7,11 +7,15 @@
 #include "metric/definition_file.h"
 #include "metric/json_place.h"
 
+#define SMALL_CORES "cpu_atom"
+
 struct loader {
     struct metric_set *set;
     const struct definition_file *file;
     /* What all metrics of the file have in common. */
     struct metric common;
+    /* 0 until it is needed. */
+    uint32_t small_core_scope;
     /* These two are of the metric at hand. */
     VEC(struct formula_alias) aliases;
     struct buffer groups;
@@ -70,7 +74,13 @@ static struct error *read_perfmon(struct loader *loader, const json_t *object,
 
 static struct error *read_linux(struct loader *loader, const json_t *object, struct metric *metric)
 {
-    metric->name = text_of(object, "MetricName") ?: text_of(object, "ArchStdEvent");
+    metric->name = text_of(object, "MetricName") ?: text_of(object, "ArchStdEvent") ?: text_of(object, "EventName");
+    /* A hybrid CPU's file defines many names twice, each time in terms of its own kind of core. */
+    if (!strcmp(text_of(object, "Unit") ?: "", SMALL_CORES)) {
+        loader->small_core_scope = loader->small_core_scope ?: metric_set_new_scope(loader->set);
+        metric->scope = loader->small_core_scope;
+        metric->suffix = " (" SMALL_CORES ")";
+    }
     metric->description = text_of(object, "BriefDescription");
     metric->groups = text_of(object, "MetricGroup");
     /* "100%" is a factor and a unit. */

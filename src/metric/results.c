@@ -186,7 +186,7 @@ static struct error *add_caveats(struct job *job, uint32_t id, struct metric_res
         add_remark(note, "from %s", job->basis.partial);
     if (job->basis.assumes)
         add_remark(note, "as defined for %s", job->basis.assumes);
-    if (result->metric->takes_rates && isnan(job->seconds) &&
+    if (result->metric->takes_rates && isnan(evaluator_seconds(job->evaluator)) &&
         grows_with_counts(job, id, result->overall))
         add_remark(note, "per run, not per second: the time counted is not known");
     return NULL;

@@ -70,11 +70,18 @@ static struct error *enter_last(struct metric_set *set)
         metrics[earlier].fallback = id;
         return NULL;
     }
+    TRY_ALLOC(map_put(&set->by_scope, key_pair(metric->scope, string_id(set, metric->name)), id));
+    if (metric->suffix) {
+        CLEANUP(buffer_deinit) struct buffer full = {0};
+        buffer_printf(&full, "%s%s", metric->name, metric->suffix);
+        metric->name = buffer_string(&full);
+        TRY(keep(set, &metric->name));
+        TRY(buffer_check(&full));
+    }
     uint32_t name = string_id(set, metric->name), rival = map_get(&set->by_name, name);
     bool yields = metric->scope == SCOPE_BUILT_IN || !metric->formula.steps.count;
     if (rival == METRIC_NONE || !yields)
         TRY_ALLOC(map_put(&set->by_name, name, id));
-    TRY_ALLOC(map_put(&set->by_scope, key_pair(metric->scope, name), id));
     return NULL;
 }
 

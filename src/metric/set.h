@@ -41,6 +41,8 @@ struct metric {
     /* The formula takes counts per second, as PerfSpect's do. */
     bool takes_rates;
     uint32_t scope;
+    /* Added to `name` everywhere but in the formulas of its scope. It may be NULL. */
+    const char *suffix;
 
     /* The set fills in the rest. The formula is empty if the file gives none. */
     struct formula formula;

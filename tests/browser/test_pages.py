@@ -1,6 +1,7 @@
 """The HTML report and the SVG flame graph, used in Chromium."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, stackheat
+from metric_inputs import perf_stat
 from recordings import KERNEL, LOST, MARKER, MS, SECOND, Frame, Recording
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -326,3 +328,26 @@ def test_names_stay_text_in_the_svg(page, hostile):
     page.show(svg(hostile, "--width", "1390", "--fontsize", "6", "--countname", "ms (cpu)"))
     page.press("Escape")
     assert sorted(page.texts("#frames text")) == sorted(["all", *HOSTILE, "esc\\x1b[31m\ufffd"])
+
+
+def test_the_metrics_page(page, tmp_path):
+    counts = [{"a": 10, "b": 5}, {"a": 30, "b": 0}, {"a": 80, "b": 10}, {"a": 20, "b": 5}]
+    (tmp_path / "stat").write_text(perf_stat(*counts))
+    formulas = ["--define=ratio=a/b", "--define=lacking=c", "--define=<img src onerror>=a"]
+    stackheat("metrics", tmp_path / "stat", *formulas, "-o", tmp_path / "metrics.html")
+    page.open((tmp_path / "metrics.html").as_uri())
+    page.wait(".card")
+    assert page.texts(".card h2") == ["ratio", "<img src onerror>"]
+    assert page.texts(".overall") == ["7", "140"]
+    assert page.texts(".missing :is(th, td)") == ["lacking", "no counter c"]
+    # Between 0 and 8, with a gap where it is undefined.
+    line = page.getAttribute(".card:first-child .line", "d")
+    assert re.findall(r"M([\d.]+)", line) == ["0.0", "500.0"]
+    assert re.findall(r"V([\d.]+)H", line) == ["75.00", "0.00", "50.00"]
+
+    box = page.box(".card:first-child .plot")
+    page.move(box["x"] + 0.6 * box["width"], box["y"] + 10)
+    assert page.tooltip() == ["2.00 s to 3.00 s", "ratio", "8", ""]
+    assert len(page.texts(".cursor:visible")) == 2
+    page.fill("#search", "RAT")
+    assert page.texts(".card h2") == ["ratio"]
