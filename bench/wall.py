@@ -28,8 +28,9 @@ def build(context: Context, name: str) -> Path:
 
 def sleeping_cost(command: list[str | Path]) -> tuple[float, int]:
     """The recorder's share of a core, and how often a thread of the target was woken."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, **pipes) as recorder:  # type: ignore[call-overload]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as recorder:
+        assert recorder.stdout
         recorder.stdout.readline()
         time.sleep(1)
         children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
@@ -43,7 +44,7 @@ def sleeping_cost(command: list[str | Path]) -> tuple[float, int]:
 def figures(context: Context) -> Iterator[Figure]:
     target: list[str | Path] = ["--", build(context, "waits"), "idle", str(THREADS)]
     record: list[str | Path] = [STACKHEAT, "record", "--wall", "-o", context.scratch / "wall.heat"]
-    cases = {
+    cases: dict[str, list[str | Path]] = {
         "switch records": [*record, "--engine", "timer", *target],
         "perf refused": [build(context, "refuse"), PERF_EVENT_OPEN, *record, *target],
     }

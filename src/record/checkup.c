@@ -12,6 +12,7 @@
 #include "record/choice.h"
 #include "record/gpu/checkup.h"
 #include "record/recorder.h"
+#include "record/wall.h"
 #include "symbol/debug_file.h"
 #include "symbol/kernel_symbols.h"
 
@@ -52,11 +53,31 @@ static void check_perf(const struct engine_settings *settings, struct finding *r
     int refusal = settings->perf.refusal;
     if (refusal) {
         ret->verdict = VERDICT_MISSING;
-        SAY(ret->detail, "%s; so no -p, no -e, no static programs", perf_refusal_reason(refusal));
+        SAY(ret->detail, "%s; so no CPU samples with -p, no -e, no static programs",
+            perf_refusal_reason(refusal));
         SAY(ret->remedy, "%s", perf_refusal_remedy(refusal));
     } else if (try_engine(&perf_engine, settings, ret)) {
         SAY(ret->detail, "launches any program, attaches with -p, samples events with -e");
     }
+}
+
+static void check_wall(const struct engine_settings *settings, struct finding *ret)
+{
+    struct error *error = wall_check();
+    long scope = read_number_file("/proc/sys/kernel/yama/ptrace_scope", 0);
+    bool is_hidden = scope >= 3 || (scope == 2 && geteuid());
+    ret->verdict = error || is_hidden ? VERDICT_MISSING : VERDICT_WORKS;
+    if (error) {
+        SAY(ret->detail, "%s", error->message);
+    } else if (is_hidden) {
+        SAY(ret->detail, "kernel.yama.ptrace_scope is %ld, so waits have no stacks", scope);
+        SAY(ret->remedy, "%s", scope == 2 ? "Run with sudo" : "Boot with a lower setting");
+    } else {
+        SAY(ret->detail, "--wall has %s%s",
+            settings->perf.refusal ? "exact amounts at approximate moments" : "exact intervals",
+            scope && geteuid() ? "; with -p, stacks of waits take sudo" : "");
+    }
+    error_free(error);
 }
 
 static void check_kernel(const struct engine_settings *settings, struct finding *ret)
@@ -139,10 +160,10 @@ static const struct {
     const char *subject;
     void (*check)(const struct engine_settings *settings, struct finding *ret);
 } checks[] = {
-    {"timer engine", check_timer},   {"perf engine", check_perf},
-    {"kernel frames", check_kernel}, {"hardware events", check_counters},
-    {"C library", check_libc_names}, {"debuginfod", check_debuginfod},
-    {"OpenCL", check_gpu},
+    {"timer engine", check_timer},    {"perf engine", check_perf},
+    {"kernel frames", check_kernel},  {"hardware events", check_counters},
+    {"wall time", check_wall},        {"C library", check_libc_names},
+    {"debuginfod", check_debuginfod}, {"OpenCL", check_gpu},
 };
 
 struct error *checkup_run(struct checkup *ret)

@@ -182,7 +182,7 @@ FRAME void on_signal(int signal)
 
 FRAME void in_handler(int ms)
 {
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     if (ms)
         raise(SIGUSR1);
     STAY();

@@ -3,11 +3,12 @@
 import os
 import re
 import signal
+import subprocess
 import time
 from collections import Counter
 
 import pytest
-from lab import PROCESS_VM_READV, Recording
+from lab import PROCESS_VM_READV, Recording, need
 
 import heat_reader
 from harness import folded, stackheat
@@ -204,3 +205,19 @@ def test_a_killed_recorder_leaves_a_wait_that_had_not_ended(lab):
 def test_wall_time_with_an_event_is_refused():
     result = stackheat("record", "--wall", "-e", "page-faults", "--", "true", status=2)
     assert "leave out -e" in result.stderr
+
+
+def test_one_pprof_has_all_values_and_the_labels_of_threads(lab):
+    flags = ["--wall", "--alloc=1", "--no-report"]
+    recording = lab.record("auto", lab.build("waits.c"), "kinds", 100, flags=flags)
+    totals = {value["name"]: value["total"] for value in recording.info["values"]}
+    assert list(totals) == [
+        "cpu-time", "cpu-samples", "wall-time", "alloc-samples", "alloc-size",
+        "heap-live-samples", "heap-live-size",
+    ]  # fmt: skip
+    exported = lab.folder / "profile.pb.gz"
+    stackheat("export", recording.path, "-o", exported)
+    raw = subprocess.check_output([need("go"), "tool", "pprof", "-raw", exported], text=True)
+    rows = [list(map(int, row.split())) for row in re.findall(r"^((?: +-?\d+){7}):", raw, re.M)]
+    assert [sum(column) for column in zip(*rows, strict=True)] == list(totals.values())
+    assert re.search(r"state:\[blocked\].* thread name:\[locker\]\n.*thread id:\[\d+", raw)
