@@ -9,7 +9,7 @@
 #define SAMPLE_COST_NS INT64_C(100000)
 #define BURST_NS (40000 * SAMPLE_COST_NS)
 /* It is thinned by half again for each so many more. */
-#define WIDENING_STEP_NS (256 * SAMPLE_COST_NS)
+#define WIDENING_STEP_NS (2048 * SAMPLE_COST_NS)
 
 enum {
     PLACE_BITS = 10,

@@ -99,12 +99,13 @@ struct error *heap_journal_flush(struct heap_journal *journal)
 
 static struct error *keep_leak(struct heap_journal *journal, const struct heap_lot *lot)
 {
-    struct heap_lot *last =
-        journal->leaks.count ? &journal->leaks.items[journal->leaks.count - 1] : NULL;
-    if (last && last->origin == lot->origin && last->birth_ns == lot->birth_ns) {
-        last->count += lot->count;
-        last->bytes += lot->bytes;
-        return NULL;
+    if (journal->leaks.count) {
+        struct heap_lot *last = &journal->leaks.items[journal->leaks.count - 1];
+        if (last->origin == lot->origin && last->birth_ns == lot->birth_ns) {
+            last->count += lot->count;
+            last->bytes += lot->bytes;
+            return NULL;
+        }
     }
     TRY_ALLOC(vec_push(&journal->leaks, *lot));
     return NULL;

@@ -32,11 +32,13 @@ static struct error *close_heap(struct heap_table *table, struct process_heap *h
 struct error *heap_table_open(struct heap_table *table, uint32_t pid, enum heap_stage stage,
                               int64_t time_ns)
 {
-    struct process_heap *old = heap_table_find(table, pid);
-    /* An exec frees everything. Otherwise the number has gone to a new process. */
-    if (old)
+    uint32_t index = map_get(&table->by_pid, pid);
+    if (index != MAP_ABSENT) {
+        struct process_heap *old = &table->heaps.items[index];
+        /* An exec frees everything. Otherwise the number has gone to a new process. */
         TRY(close_heap(table, old, time_ns,
                        stage == HEAP_FORKED || old->ended_ns ? MOVE_ABANDON : MOVE_FREE));
+    }
     struct process_heap heap = {pid, .is_unhooked = stage == HEAP_UNHOOKED};
     TRY_ALLOC(vec_push(&table->heaps, heap) &&
               map_put(&table->by_pid, pid, table->heaps.count - 1));

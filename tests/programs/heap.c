@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 
+#include "../../include/stackheat/annotate.h"
 #include "burn.h"
 
 #define MIB ((size_t)1 << 20)
@@ -26,7 +27,7 @@ DEFINE_SITE(tiny, free)
 DEFINE_SITE(small, free)
 DEFINE_SITE(large, free)
 DEFINE_SITE(huge, free)
-DEFINE_SITE(empty, free)
+DEFINE_SITE(empty, free) /* NOLINT(clang-analyzer-optin.portability.UnixAPI) */
 DEFINE_SITE(churn, free)
 DEFINE_SITE(leak, (void))
 DEFINE_SITE(leak_in_child, (void))
@@ -158,6 +159,19 @@ FRAME void storm_unheard(char **arguments)
     kill(getppid(), SIGCONT);
 }
 
+FRAME void annotates(char **arguments)
+{
+    stackheat_set_label("span id", "7");
+    void *early = malloc(100);
+    leak(1, 10);
+    stackheat_set_label("span id", "8");
+    stackheat_pause();
+    free(early);
+    leak(1, 1000);
+    stackheat_resume();
+    leak(1, 20);
+}
+
 FRAME void in_handler(int signal)
 {
     leak(1, 11);
@@ -180,7 +194,7 @@ FRAME void recurse(int depth)
 
 FRAME void odd_stacks(char **arguments)
 {
-    signal(SIGUSR1, in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler}, NULL);
     raise(SIGUSR1);
     static char stack[64 << 10];
     ucontext_t back, coroutine;
@@ -226,4 +240,4 @@ void *malloc(size_t size)
 DEFINE_MAIN(SCENARIO(equal_bytes), SCENARIO(least_sizes), SCENARIO(leaks),
             SCENARIO(frees_elsewhere), SCENARIO(reallocates), SCENARIO(forks), SCENARIO(execs),
             SCENARIO(rises_and_falls), SCENARIO(storm), SCENARIO(storm_unheard),
-            SCENARIO(odd_stacks), SCENARIO(loads), SCENARIO(keeps_its_state))
+            SCENARIO(odd_stacks), SCENARIO(loads), SCENARIO(annotates), SCENARIO(keeps_its_state))

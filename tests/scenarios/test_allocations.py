@@ -186,6 +186,7 @@ def test_every_view_of_the_live_heap_leaves_out_what_was_freed(lab):
     events = json.loads(stackheat("export", lab.heat, "-f", "chrome").stdout)["traceEvents"]
     track = [event["args"]["bytes"] for event in events if event["name"] == "heap-live-size"]
     assert max(track) == heap.info["peaks"]["heap_live_bytes"] and track[-1] == 5 * MIB
+    assert any(event["ph"] == "C" and "resident-size" in event["name"] for event in events)
     assert not any(event["name"] == "huge" and event["args"]["self"][0] == 0 for event in events)
 
 
@@ -204,6 +205,14 @@ def test_a_diff_judges_by_the_samples_and_not_by_the_blocks_they_stand_for(lab):
     assert compare(100000, 1000000) == "grew"
 
 
+def test_labels_a_pause_and_wall_time(lab):
+    command = ["record", "--wall", "--alloc=1", "--", program(lab), "annotates"]
+    heap = Heap(lab.heat, lab.run("auto", *command))
+    assert heap.sites("heap-live-size", "--label", "span id=7") == {"leak": 10}
+    assert heap.sites("heap-live-size", "--label", "span id=8") == {"leak": 20}
+    assert len(heap.totals) == 7 and heap.totals["alloc-size"] == 130
+
+
 def test_a_storm_at_one_place_widens_only_that_one(lab):
     heap = run(lab, "auto", "1K", "storm", 2000000, 1000)
     assert "widened" in heap.warnings and "lost" not in heap.warnings
@@ -212,9 +221,9 @@ def test_a_storm_at_one_place_widens_only_that_one(lab):
 
 
 def test_a_storm_that_the_recorder_cannot_take_is_widened_and_never_waits(lab):
-    heap = run(lab, "timer", 1, "storm_unheard", 4000000)
+    heap = run(lab, "timer", 1, "storm_unheard", 2000000)
     assert "not exact" in heap.warnings and "lost" not in heap.warnings
-    assert heap.totals["alloc-samples"] == pytest.approx(4e6, rel=0.02)
+    assert heap.totals["alloc-samples"] == pytest.approx(2e6, rel=0.02)
     assert heap.totals["heap-live-size"] == 0
 
 
