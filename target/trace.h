@@ -1,5 +1,5 @@
-/* Follows the calling thread's own stack, at a few nanoseconds a frame. A program can allocate ten
- * million times a second, which is too often to copy its stack each time.
+/* Follows the calling thread's own stack, with one look-up for each frame. A program can allocate
+ * ten million times a second, which is too often to copy its stack each time.
  *
  * It runs the recorder's reader of .eh_frame, and keeps the two kinds of rule that compilers give
  * ordinary calls. At anything else it gives up, and the caller sends a copy of the stack instead.
