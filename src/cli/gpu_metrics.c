@@ -11,20 +11,20 @@
 struct error *gpu_metrics_describe(const struct metric_set *set, const metric_ids *wanted,
                                    struct run_info *run)
 {
-    CLEANUP(vec_deinit) VEC(bool) is_used = {0};
+    AUTO_FREE bool *is_used = calloc(set->metrics.count + 1, sizeof(*is_used));
+    TRY_ALLOC(is_used);
     CLEANUP(buffer_deinit) struct buffer key = {0};
-    TRY_ALLOC(vec_extend_to(&is_used, set->metrics.count));
     VEC_FOREACH (id, wanted)
-        is_used.items[*id] = true;
+        is_used[*id] = true;
     for (size_t i = set->order.count; i--;) {
         const struct metric *metric = &set->metrics.items[set->order.items[i]];
         /* The text alone does not say that a formula is scaled, or takes rates. */
-        if (!is_used.items[set->order.items[i]] || metric->scope == SCOPE_BUILT_IN ||
-            !*metric->text || metric->scale != 1 || metric->takes_rates)
+        if (!is_used[set->order.items[i]] || metric->scope == SCOPE_BUILT_IN || !*metric->text ||
+            metric->scale != 1 || metric->takes_rates)
             continue;
         VEC_FOREACH (id, &metric->references) {
             if (*id != METRIC_NONE)
-                is_used.items[*id] = true;
+                is_used[*id] = true;
         }
         key.size = 0;
         buffer_printf(&key, FACT_METRIC_PREFIX "%s", metric->name);
