@@ -152,3 +152,32 @@ def test_against_a_count_of_every_nanosecond(tmp_path, seed):
             else:
                 truth["app;" + doing.get((launch.thread, now), "[unsampled]")] += 1
         assert folded(path, *IDLE, "--label", f"gpu={device}") == truth
+
+
+@pytest.mark.parametrize("states", ["switches", "sums"])
+def test_running_time_goes_to_the_samples_that_fall_into_gaps(tmp_path, states):
+    """Of every 1,000 us, the device is busy for 900, and the thread spins meanwhile. It is sampled
+    every 3,700 us. Without switch records, wall time says that it was often blocked too."""
+    recording = GpuRecording(thread_states=states)
+    for start in range(0, 3700 * MS, MS):
+        recording.run("k", start + MS // 10, start + MS)
+    for now in range(3_750_000, 3700 * MS, 3_700_000):
+        stack = "main;compute" if now % MS < MS // 10 else "main;spin"
+        recording.spend(now - 3_700_000, now, stack).do("duration", 0)
+        recording.add(now, stack, values={"cpu-time": 3_700_000})
+    if states == "sums":
+        recording.do("duration", 3700 * MS)
+        recording.add(0, "main;wait", labels={"state": "blocked"}, values={"wall-time": 900 * MS})
+    idle = folded(recording.finish(3700 * MS).save(tmp_path / "a.heat"), *IDLE)
+    assert idle.total() == 3699 * MS // 10
+    assert idle["app;main;compute"] > 0.99 * idle.total()
+
+
+def test_waits_that_are_spread_thin_share_a_gap(tmp_path):
+    recording = GpuRecording().do("duration", 1000)
+    for stack, amount in (("often", 300), ("seldom", 100)):
+        recording.add(0, stack, labels={"state": "blocked"}, values={"wall-time": amount})
+    for start in range(0, 810, 10):
+        recording.run("k", start, start + 5)
+    idle = folded(recording.finish(1000).save(tmp_path / "a.heat"), *IDLE)
+    assert idle == {"app;often": 300, "app;seldom": 100}

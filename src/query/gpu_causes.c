@@ -2,12 +2,11 @@
 
 #include "base/macros.h"
 #include "base/text.h"
-#include "query/gpu_idle.h"
 
 /* The files through which a program enters a GPU runtime. All that they call is the runtime's. */
 static const char *const runtime_files[] = {
-    "libOpenCL.",   "libcuda.",        "libcudart.", "libze_loader.",
-    "libamdhip64.", "memfd:stackheat", NULL,
+    "libOpenCL.",    "libpocl.",     "libintelocl.",    "libcuda.", "libcudart.",
+    "libze_loader.", "libamdhip64.", "memfd:stackheat", NULL,
 };
 
 static const char *const system_folders[] = {
@@ -32,11 +31,6 @@ static void ranking_deinit(struct ranking *ranking)
     map_deinit(&ranking->callee_ids);
     vec_deinit(&ranking->callee_ns);
     vec_deinit(&ranking->frames);
-}
-
-static const char *state_name(unsigned state)
-{
-    return state == CAUSE_DEPENDENCY ? STATE_NAME_DEPENDENCY : thread_state_name(state);
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -81,21 +75,14 @@ static size_t find_cause(const struct profile *profile, const id_list *frames)
     return own == SIZE_MAX ? end - 1 : own;
 }
 
-/* CAUSE_STATE_COUNT if it is unknown. */
-static unsigned state_of(const struct profile *profile, uint32_t set)
+/* CAUSE_STATE_COUNT if it is unknown. Of the idle time that is no state of a thread, only that of a
+ * dependency has a command for its leaf. */
+static unsigned state_of(const struct profile *profile, uint32_t labels, uint32_t leaf)
 {
-    size_t count;
-    const struct label *labels = profile_labels(profile, set, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(profile_string(profile, labels[i].key), LABEL_STATE) != 0)
-            continue;
-        unsigned state = 0;
-        while (state < CAUSE_STATE_COUNT &&
-               strcmp(profile_string(profile, labels[i].value), state_name(state)) != 0)
-            state++;
+    unsigned state = profile_state(profile, labels);
+    if (state < STATE_COUNT)
         return state;
-    }
-    return STATE_RUNNING;
+    return function_of(profile, leaf)->kind == FRAME_GPU ? CAUSE_DEPENDENCY : CAUSE_STATE_COUNT;
 }
 
 static struct error *add_callee(struct ranking *ranking, struct gpu_cause *cause, uint32_t frame,
@@ -130,15 +117,15 @@ static struct error *add_row(struct ranking *ranking, size_t row, double ns)
                   map_put(&ranking->row_ids, name, id));
     }
     struct gpu_cause *cause = &ranking->causes->rows.items[id];
-    unsigned state = state_of(&query->profile, query->aggregate.rows.items[row].labels);
+    uint32_t leaf = frames->items[frames->count - 1];
+    unsigned state = state_of(&query->profile, query->aggregate.rows.items[row].labels, leaf);
     ranking->causes->total_ns += ns;
     cause->total_ns += ns;
     if (state < CAUSE_STATE_COUNT)
         cause->state_ns[state] += ns;
     if (at + 1 == frames->count)
         return NULL;
-    return add_callee(ranking, cause,
-                      frames->items[state == CAUSE_DEPENDENCY ? frames->count - 1 : at + 1], ns);
+    return add_callee(ranking, cause, state == CAUSE_DEPENDENCY ? leaf : frames->items[at + 1], ns);
 }
 
 static int compare_causes(const void *left, const void *right)

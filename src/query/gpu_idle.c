@@ -6,22 +6,15 @@
 #include "base/macros.h"
 #include "model/gpu_stages.h"
 
-/* Whom a stretch of time is charged to: ids of the profile. */
-struct culprit {
-    int64_t thread, stack, labels;
-};
+/* The label `state` of idle time that is no state of a thread. */
+#define STATE_NAME_DEPENDENCY "dependency"
+#define STATE_NAME_UNKNOWN "unknown"
 
 struct command_row {
     int64_t device, begin_ns, end_ns;
     /* How long before it began it was waiting for an event. */
     int64_t dependent_ns;
     struct culprit launch;
-};
-
-/* Threads are matched by tid, since a thread that changes its name gets another id. */
-struct stretch_row {
-    int64_t tid, start_ns, end_ns;
-    struct culprit doing;
 };
 
 struct gap_row {
@@ -51,21 +44,22 @@ static void learn_types(struct gpu_idle *idle)
     idle->known_types = intern_count(&idle->profile->value_types);
     idle->has_gpu = find_type(idle->profile, VALUE_GPU_TIME) != INTERN_ABSENT;
     idle->wall_type = find_type(idle->profile, VALUE_WALL_TIME);
+    idle->cpu_type = find_type(idle->profile, VALUE_CPU_TIME);
 }
 
 static struct error *take(struct sample_sink *sink, const struct sample *sample)
 {
     struct gpu_idle *idle = (struct gpu_idle *)sink;
     learn_types(idle);
-    bool matters = idle->is_wanted && idle->has_gpu && sample->duration_ns > 0;
-    for (uint32_t i = 0; matters && i < sample->value_count; i++) {
-        if (sample->values[i].type != idle->wall_type)
-            continue;
-        struct stretch_row row = {profile_thread(idle->profile, sample->thread)->tid,
-                                  sample->time_ns,
-                                  sample->time_ns + sample->duration_ns,
-                                  {sample->thread, sample->stack, sample->labels}};
-        TRY(sorter_add(&idle->stretches, &row));
+    for (uint32_t i = 0; idle->is_wanted && idle->has_gpu && i < sample->value_count; i++) {
+        const struct sample_value *value = &sample->values[i];
+        uint32_t tid = profile_thread(idle->profile, sample->thread)->tid;
+        if (value->type == idle->cpu_type)
+            TRY(gpu_blame_add_tick(&idle->blame, tid, sample, value->amount));
+        else if (value->type == idle->wall_type)
+            TRY(gpu_blame_add_stretch(&idle->blame, tid, sample, value->amount,
+                                      profile_state(idle->profile, sample->labels) ==
+                                          STATE_RUNNING));
     }
     return idle->next->take(idle->next, sample);
 }
@@ -174,42 +168,34 @@ static struct error *find_gaps(struct gpu_idle *idle)
     }
 }
 
-/* `*stretch` is the first that may reach into the gap, and is left at that of the next gap. */
 static struct error *charge_gap(struct gpu_idle *idle, const struct gap_row *gap,
-                                uint32_t unsampled_stack, const struct stretch_row **stretch)
+                                uint32_t unsampled_stack)
 {
+    const struct culprit nobody = {gap->thread, unsampled_stack};
     for (int64_t at_ns = gap->start_ns, until_ns; at_ns < gap->end_ns; at_ns = until_ns) {
-        while (*stretch && ((*stretch)->tid < gap->tid ||
-                            ((*stretch)->tid == gap->tid && (*stretch)->end_ns <= at_ns)))
-            TRY(sorter_next(&idle->stretches, stretch));
-        const struct stretch_row *own = *stretch && (*stretch)->tid == gap->tid ? *stretch : NULL;
-        if (own && own->start_ns <= at_ns) {
-            until_ns = MIN(own->end_ns, gap->end_ns);
-            TRY(charge(idle, gap->device, at_ns, until_ns, BLAME_THREAD, own->doing));
-        } else {
-            until_ns = own ? MIN(own->start_ns, gap->end_ns) : gap->end_ns;
-            TRY(charge(idle, gap->device, at_ns, until_ns, BLAME_NOBODY,
-                       (struct culprit){gap->thread, unsampled_stack}));
-        }
+        const struct culprit *culprit;
+        TRY(gpu_blame_find(&idle->blame, gap->tid, at_ns, gap->end_ns, &culprit, &until_ns));
+        TRY(charge(idle, gap->device, at_ns, until_ns, culprit ? BLAME_THREAD : BLAME_NOBODY,
+                   culprit ? *culprit : nobody));
     }
     return NULL;
 }
 
-/* The gaps of two devices may overlap, so each device goes through the wall time anew. */
+/* The gaps of two devices may overlap, so each device goes through the samples anew. */
 static struct error *charge_gaps(struct gpu_idle *idle)
 {
     uint32_t frame, unsampled_stack;
     TRY(profile_add_named_frame(idle->profile, MARKER_UNSAMPLED, FRAME_MARKER, &frame));
     TRY(profile_add_stack(idle->profile, 0, frame, &unsampled_stack));
+    const char *states = run_info_fact(&idle->profile->run, FACT_THREAD_STATES);
+    idle->blame.has_exact_states = states && !strcmp(states, "switches");
     const struct gap_row *gap;
     TRY(sorter_rewind(&idle->gaps));
     TRY(sorter_next(&idle->gaps, &gap));
     while (gap) {
-        const struct stretch_row *stretch;
-        TRY(sorter_rewind(&idle->stretches));
-        TRY(sorter_next(&idle->stretches, &stretch));
+        TRY(gpu_blame_rewind(&idle->blame));
         for (int64_t device = gap->device; gap && gap->device == device;) {
-            TRY(charge_gap(idle, gap, unsampled_stack, &stretch));
+            TRY(charge_gap(idle, gap, unsampled_stack));
             TRY(sorter_next(&idle->gaps, &gap));
         }
     }
@@ -242,15 +228,15 @@ void gpu_idle_init(struct gpu_idle *idle, struct profile *profile, bool is_wante
         .profile = profile,
         .is_wanted = is_wanted,
         .commands = SORTER_OF(struct command_row),
-        .stretches = SORTER_OF(struct stretch_row),
         .gaps = SORTER_OF(struct gap_row),
     };
+    gpu_blame_init(&idle->blame);
 }
 
 void gpu_idle_deinit(struct gpu_idle *idle)
 {
     sorter_deinit(&idle->commands);
-    sorter_deinit(&idle->stretches);
+    gpu_blame_deinit(&idle->blame);
     sorter_deinit(&idle->gaps);
     map_deinit(&idle->label_sets);
 }

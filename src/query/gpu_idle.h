@@ -3,8 +3,8 @@
  *
  * A device is idle between its first and its last command whenever it executes none. Such a gap
  * ends when some command begins. If that command was launched to wait for an event, the part of the
- * gap after it was queued is charged to its launch. The rest is charged to the wall time of the
- * thread that launched it, and to [unsampled] where there is none. So the total is that of the
+ * gap after it was queued is charged to its launch. The rest is charged to what the thread that
+ * launched it was doing (query/gpu_blame.h), or else to [unsampled]. So the total is that of the
  * gaps, to the nanosecond.
  *
  * A gap is only certain once every command that began before it has ended, which may be at the end
@@ -17,11 +17,7 @@
 #include "base/map.h"
 #include "model/profile.h"
 #include "model/sample.h"
-#include "query/sorter.h"
-
-/* The label `state` of idle time that is no state of a thread. */
-#define STATE_NAME_DEPENDENCY "dependency"
-#define STATE_NAME_UNKNOWN "unknown"
+#include "query/gpu_blame.h"
 
 struct gpu_idle {
     struct sample_sink sink, *next;
@@ -29,8 +25,9 @@ struct gpu_idle {
 
     /* Private. */
     bool is_wanted, has_gpu;
-    struct sorter commands, stretches, gaps;
-    uint32_t known_types, wall_type, idle_type;
+    struct sorter commands, gaps;
+    struct gpu_blame blame;
+    uint32_t known_types, cpu_type, wall_type, idle_type;
     /* The device whose gaps are being charged, and the label sets that were made for it. */
     int64_t device;
     struct map label_sets;

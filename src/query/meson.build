@@ -9,6 +9,7 @@ core_sources += files(
   'diff_order.c',
   'filter.c',
   'functions.c',
+  'gpu_blame.c',
   'gpu_causes.c',
   'gpu_idle.c',
   'gpu_launches.c',
