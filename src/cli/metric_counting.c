@@ -27,15 +27,14 @@ static struct error *want(const struct machine *machine, const struct metric_nee
     return counters.count ? counting_want(machine->counting, counters.items, counters.count) : NULL;
 }
 
-struct error *metric_options_apply(const struct metric_options *options, struct counting *counting,
-                                   struct metric_choice *ret)
+struct error *metric_choice_count(struct metric_choice *choice, struct counting *counting)
 {
-    TRY(metric_options_load(options, counting_facts(counting), ret));
-    VEC_FOREACH (path, &ret->event_files)
+    VEC_FOREACH (path, &choice->event_files)
         TRY(counting_load_events(counting, *path));
-    struct machine machine = {&ret->set, counting};
+    struct machine machine = {&choice->set, counting};
     CLEANUP(metric_need_list_deinit) metric_need_list needs = {0};
-    TRY(metric_needs(&ret->set, &ret->ids, (struct counter_probe){can_count, &machine}, &needs));
+    TRY(metric_needs(&choice->set, &choice->ids, (struct counter_probe){can_count, &machine},
+                     &needs));
     VEC_FOREACH (need, &needs)
         TRY(want(&machine, need));
     return NULL;

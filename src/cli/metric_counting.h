@@ -4,7 +4,5 @@
 #include "cli/metric_options.h"
 #include "counter/counting.h"
 
-/* Loads and picks the metrics for this machine, and asks `counting` for their counters. `ret` is as
- * for metric_options_load(). */
-MUST_USE struct error *metric_options_apply(const struct metric_options *options,
-                                            struct counting *counting, struct metric_choice *ret);
+/* `choice` has been loaded with counting_facts(). */
+MUST_USE struct error *metric_choice_count(struct metric_choice *choice, struct counting *counting);

@@ -211,7 +211,8 @@ static struct error *count(struct job *job, const string_list *command, int *ret
     const struct settings *settings = job->settings;
     struct query *query = &job->query;
     TRY(counting_prepare(&settings->counting, command, &job->counting));
-    TRY(metric_options_apply(&settings->metrics, job->counting, &job->choice));
+    TRY(metric_options_load(&settings->metrics, counting_facts(job->counting), &job->choice));
+    TRY(metric_choice_count(&job->choice, job->counting));
     TRY(query_init(query, &settings->reading.filters, DETAIL_READINGS, NULL));
     TRY(output_open(&job->out, settings->output));
     TRY(count_live(&settings->counting, command, job->counting, &query->profile, query_sink(query),

@@ -49,9 +49,11 @@ static const struct option_spec option_specs[] = {
     {"no-preload", 0, OPTION_FLAG, FIELD(recorder.no_preload), NULL,
      "Load nothing into the command. This takes the perf engine, and leaves out the program's own "
      "annotations."},
-    {"event", 'e', OPTION_LIST, FIELD(events), "EVENT",
-     "Sample on a perf event instead of CPU time: page-faults, context-switches, cycles, "
-     "instructions, cache-misses, a raw rNNNN, a tracepoint SYSTEM:NAME."},
+    {"event", 'e', OPTION_LIST, FIELD(events), "EVENT[,EVENT]",
+     "Sample on perf events instead of CPU time: page-faults, context-switches, cycles, "
+     "instructions, cache-misses, a raw rNNNN, PMU/TERMS/, a tracepoint SYSTEM:NAME. Each becomes "
+     "a "
+     "value, and 'top' shows the ratio of the first two."},
     {"count", 'c', OPTION_COUNT, FIELD(recorder.period), "PERIOD",
      "With -e, take a sample every PERIOD events instead of at a frequency."},
     {"metrics", 0, OPTION_FLAG, FIELD(metrics), NULL,
@@ -82,7 +84,7 @@ static struct error *check_options(const struct recorder_options *options)
         return error_usage(options->command
                                ? "give either a command or -p, not both"
                                : "give a command to run, or -p with a process to attach to");
-    if (options->period && (!options->event || options->frequency))
+    if (options->period && (!options->events || options->frequency))
         return error_usage("-c goes with -e, and in place of -F");
     if (options->period > INT64_MAX)
         return error_usage("-c is too large");
@@ -152,19 +154,47 @@ static struct error *record_to_the_end(const struct settings *settings,
     return summarise_recording(options->path, metrics, !settings->no_report);
 }
 
-/* `*ret` stays NULL if no counters are asked for. */
-static struct error *prepare_counting(const struct settings *settings, const string_list *command,
-                                      struct counting **ret, struct metric_choice *ret_metrics)
+/* What is sampled and what is counted. They share the event files and the counters. */
+struct event_choice {
+    struct sampled_events sampled;
+    /* NULL if no counters are asked for. */
+    struct counting *counting;
+    struct metric_choice metrics;
+};
+
+static void event_choice_deinit(struct event_choice *choice)
 {
-    struct counting_options options = settings->counting;
-    options.pids = settings->pids;
-    /* Beside a GPU's counters, definitions are for those. */
-    bool is_implied = metric_options_given(&settings->definitions) &&
-                      !settings->gpu.counters.count && !settings->gpu.input;
-    if (!settings->metrics && !options.interval_ns && !options.per && !is_implied)
+    sampled_events_deinit(&choice->sampled);
+    metric_choice_deinit(&choice->metrics);
+    counting_destroy(choice->counting);
+}
+
+static bool wants_counters(const struct settings *settings)
+{
+    /* With counters for each GPU launch, the definitions are theirs. */
+    bool for_gpu = settings->gpu.counters.count || settings->gpu.input;
+    return settings->metrics || settings->counting.interval_ns || settings->counting.per ||
+           (metric_options_given(&settings->definitions) && !for_gpu);
+}
+
+static struct error *choose_events(const struct settings *settings, const string_list *command,
+                                   struct event_choice *ret)
+{
+    if (wants_counters(settings)) {
+        struct counting_options options = settings->counting;
+        options.pids = settings->pids;
+        TRY(counting_prepare(&options, command, &ret->counting));
+        TRY(metric_options_load(&settings->definitions, counting_facts(ret->counting),
+                                &ret->metrics));
+    }
+    for (size_t i = 0; settings->events.count && i < ret->metrics.event_files.count; i++)
+        TRY(event_table_load(&ret->sampled.catalog.table, ret->metrics.event_files.items[i]));
+    VEC_FOREACH (list, &settings->events)
+        TRY(sampled_events_add(&ret->sampled, *list));
+    if (!ret->counting)
         return NULL;
-    TRY(counting_prepare(&options, command, ret));
-    return metric_options_apply(&settings->definitions, *ret, ret_metrics);
+    TRY(counting_leave_room(ret->counting, &ret->sampled));
+    return metric_choice_count(&ret->metrics, ret->counting);
 }
 
 static struct error *run_record(void *opaque, const string_list *operands, int *ret_status)
@@ -173,9 +203,8 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
     CLEANUP(vec_deinit) id_list pids = {0};
     TRY(parse_pids(&settings->pids, &pids));
     struct recorder_options *options = &settings->recorder;
-    if (settings->events.count > 1)
-        return error_usage("-e takes one event");
-    options->event = settings->events.count ? settings->events.items[0] : NULL;
+    CLEANUP(event_choice_deinit) struct event_choice events = {0};
+    options->events = settings->events.count ? &events.sampled : NULL;
     options->pids = pids;
     options->command = operands->count ? (char *const *)operands->items : NULL;
     options->path = options->path ? options->path : "profile.heat";
@@ -188,13 +217,11 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
         options->wall = true;
     }
     occupy_standard_descriptors();
-    AUTO(counting_destroy) struct counting *counting = NULL;
-    CLEANUP(metric_choice_deinit) struct metric_choice metrics = {0};
-    TRY(prepare_counting(settings, operands, &counting, &metrics));
-    options->counting = counting;
+    TRY(choose_events(settings, operands, &events));
+    options->counting = events.counting;
 
     struct run run = {.signals.fd = -1};
-    return run_conclude(&run, options->command, record_to_the_end(settings, &metrics, &run),
+    return run_conclude(&run, options->command, record_to_the_end(settings, &events.metrics, &run),
                         ret_status);
 }
 
@@ -216,7 +243,9 @@ const struct command record_command = {
                 "  stackheat record --gpu -- ./opencl-app\n"
                 "  stackheat record --gpu-counters page-faults,task-clock -- ./opencl-app\n"
                 "  stackheat record -p 1234 --duration 10s\n"
-                "  stackheat record -e page-faults -- ./app\n",
+                "  stackheat record -e page-faults -- ./app\n"
+                "  stackheat record -e instructions,cycles -- ./app\n"
+                "  stackheat record --metrics -- ./app\n",
     .groups =
         (const struct option_group[]){
             {"Options", option_specs},

@@ -16,6 +16,11 @@
  * often as a small share of a core allows. */
 #define FIRST_LOOK_NS (10 * NS_PER_MS)
 #define USUAL_LOOK_NS (250 * NS_PER_MS)
+/* An interval is held back for a quarter of its length, but no longer than this. If the end comes
+ * meanwhile it is lengthened, since rates over a stub would be mostly noise. */
+#define MAX_HOLD_NS (250 * NS_PER_MS)
+/* Below this much CPU time, events are not checked against /proc. */
+#define NOTABLE_CPU_NS (50 * NS_PER_MS)
 
 enum {
     LOOK_COST_DIVISOR = 4000,
@@ -42,7 +47,11 @@ struct counting {
     struct meter meter;
     struct gauges gauges;
     struct readings readings;
-    int64_t start_ns, read_ns, next_reading_ns, next_look_ns;
+    int64_t start_ns, next_reading_ns, next_look_ns;
+    /* Until when the readings are held back; INT64_MAX if there are none. */
+    int64_t release_ns;
+    /* The CPU time that events have seen. */
+    int64_t metered_cpu_ns;
     /* From a call that could not return it. */
     struct error *error;
 };
@@ -123,6 +132,13 @@ void counting_destroy(struct counting *counting)
 const struct run_info *counting_facts(const struct counting *counting)
 {
     return &counting->facts;
+}
+
+struct error *counting_leave_room(struct counting *counting, struct sampled_events *sampled)
+{
+    struct group group = sampled_events_group(sampled);
+    sampled->pinned = true;
+    return supply_reserve(&counting->supply, &group);
 }
 
 struct error *counting_load_events(struct counting *counting, const char *path)
@@ -214,7 +230,7 @@ static struct error *open_events(struct counting *counting, const id_list *pids)
     struct meter_target target = {counting->settings.target, pids, cgroup, &counting->cpus,
                                   counting->settings.split != SPLIT_NONE};
     TRY(meter_open(&counting->meter, &counting->supply.plan, &target));
-    close_cleanup(&counting->supply.anchor);
+    supply_release(&counting->supply);
     if (counting->metered && counting->meter.refusals.items[0])
         counting->metered = 0;
     return NULL;
@@ -264,10 +280,11 @@ struct error *counting_start(struct counting *counting, const id_list *pids)
     if (!getrlimit(RLIMIT_NOFILE, &limit))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     TRY(open_events(counting, pids));
-    counting->start_ns = counting->read_ns = monotonic_ns();
+    counting->start_ns = counting->readings.end_ns = monotonic_ns();
+    counting->release_ns = INT64_MAX;
     counting->next_reading_ns = counting->start_ns + counting->settings.interval_ns;
     counting->next_look_ns =
-        target_is_tasks(counting->settings.target) ? counting->start_ns + FIRST_LOOK_NS : INT64_MAX;
+        counting->settings.target == TARGET_SYSTEM ? INT64_MAX : counting->start_ns + FIRST_LOOK_NS;
     TRY(gauges_start(&counting->gauges, pids, ALL_FIGURES & ~counting->metered,
                      counting->settings.split != SPLIT_NONE));
     TRY(explain_figures(counting));
@@ -276,7 +293,7 @@ struct error *counting_start(struct counting *counting, const id_list *pids)
 
 int64_t counting_due_ns(const struct counting *counting)
 {
-    return MIN(counting->next_reading_ns, counting->next_look_ns);
+    return MIN(MIN(counting->next_reading_ns, counting->next_look_ns), counting->release_ns);
 }
 
 static struct error *add_synonyms(struct counting *counting)
@@ -295,18 +312,43 @@ static struct error *add_synonyms(struct counting *counting)
     return NULL;
 }
 
-static struct error *read_interval(struct counting *counting, int64_t now, bool last)
+static struct error *read_interval(struct counting *counting, int64_t now)
 {
     struct readings *readings = &counting->readings;
-    readings->start_ns = counting->read_ns;
-    readings->end_ns = counting->read_ns = MAX(now, counting->read_ns + 1);
+    if (counting->release_ns == INT64_MAX) {
+        readings_clear(readings);
+        readings->start_ns = readings->end_ns;
+    }
+    readings->end_ns = MAX(now, readings->end_ns + 1);
     int64_t interval_ns = counting->settings.interval_ns;
     counting->next_reading_ns = now + interval_ns - (now - counting->start_ns) % interval_ns;
+    counting->release_ns = MIN(now + MIN(interval_ns / 4, MAX_HOLD_NS), counting->next_reading_ns);
     TRY(meter_read(&counting->meter, FIGURE_COUNT, readings));
-    if (last && counting->meter.incomplete)
-        TRY(run_info_warn(&counting->facts, "some events could not be read at the end, so their "
-                                            "counts are too low"));
-    TRY(gauges_read(&counting->gauges, readings));
+    return gauges_read(&counting->gauges, readings);
+}
+
+static struct error *warn_of_gaps(struct counting *counting)
+{
+    if (counting->meter.incomplete)
+        TRY(run_info_warn(&counting->facts,
+                          "some events could not be read at the end, so their counts are too low"));
+    int64_t all_ns = counting->gauges.tally.sum.values[FIGURE_CPU_TIME];
+    if (!(counting->metered & FIGURE_BIT(FIGURE_CPU_TIME)) || all_ns < NOTABLE_CPU_NS ||
+        counting->metered_cpu_ns > all_ns / 2)
+        return NULL;
+    return run_info_warn(&counting->facts,
+                         "events cover only %.0f%% of the CPU time: the kernel takes them off a "
+                         "program that gains privileges",
+                         100.0 * (double)counting->metered_cpu_ns / (double)all_ns);
+}
+
+static struct error *release(struct counting *counting)
+{
+    counting->release_ns = INT64_MAX;
+    VEC_FOREACH (reading, &counting->readings.all) {
+        if (reading->name == figure_kinds[FIGURE_CPU_TIME].name)
+            counting->metered_cpu_ns += reading->value;
+    }
     return add_synonyms(counting);
 }
 
@@ -323,13 +365,20 @@ static struct error *look(struct counting *counting, int64_t now)
 
 struct error *counting_step(struct counting *counting, bool last, const struct readings **ret)
 {
-    *ret = &counting->readings;
-    readings_clear(&counting->readings);
+    static const struct readings none;
+    *ret = &none;
     TRY(STEAL(counting->error));
     int64_t now = monotonic_ns();
-    if (last || now >= counting->next_reading_ns)
-        return read_interval(counting, now, last);
-    return now >= counting->next_look_ns ? look(counting, now) : NULL;
+    bool is_held = counting->release_ns != INT64_MAX;
+    if (last || (!is_held && now >= counting->next_reading_ns))
+        TRY(read_interval(counting, now));
+    else if (now >= counting->next_look_ns)
+        TRY(look(counting, now));
+    if (!last && now < counting->release_ns)
+        return NULL;
+    *ret = &counting->readings;
+    TRY(release(counting));
+    return last ? warn_of_gaps(counting) : NULL;
 }
 
 void counting_child_ended(void *opaque, uint32_t pid)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "counter/reading.h"
+#include "counter/sampled.h"
 #include "counter/target.h"
 #include "model/run_info.h"
 
@@ -34,6 +35,11 @@ DEFINE_CLEANUP(struct counting *, counting_destroy)
 
 /* The machine's constants from the start; later also what is missing and why, and warnings. */
 const struct run_info *counting_facts(const struct counting *counting);
+
+/* Has the sampled events keep their counters, and packs the groups into those that are left. It
+ * comes before any event is asked for. */
+MUST_USE struct error *counting_leave_room(struct counting *counting,
+                                           struct sampled_events *sampled);
 
 /* Makes the names of an event file known. */
 MUST_USE struct error *counting_load_events(struct counting *counting, const char *path);

@@ -167,6 +167,19 @@ static const char *vendor_of_text(const char *text)
                : NULL;
 }
 
+const char *event_given_name(const char *spelling, size_t *ret_size)
+{
+    const char *name = strstr(spelling, ",name=") ?: strstr(spelling, "/name=");
+    if (!name)
+        return NULL;
+    name += strlen(",name=");
+    bool is_quoted = *name == '\'' || *name == '"';
+    const char *end = is_quoted ? strchr(name + 1, *name) : strpbrk(name, ",/");
+    name += is_quoted;
+    *ret_size = end ? end - name : 0;
+    return end ? name : NULL;
+}
+
 /* "cpu/event=0xc2,name='ex_ret_brn'/," defines a name. Other lines only list known ones. */
 static struct error *load_line(struct event_table *table, char *line, const char *vendor)
 {
@@ -178,15 +191,10 @@ static struct error *load_line(struct event_table *table, char *line, const char
     const char *slash = strchr(line, '/');
     if (slash ? slash == line || slash == strrchr(line, '/') : strpbrk(line, " \t,;") != NULL)
         return error_new("expected one event, such as cpu/event=0xc2,name='NAME'/");
-    const char *name = slash ? strstr(slash, ",name=") ?: strstr(slash, "/name=") : NULL;
+    const char *name = event_given_name(line, &size);
     if (!name)
-        return NULL;
-    name += strlen(",name=");
-    const char *end = *name == '\'' || *name == '"' ? strchr(name + 1, *name) : strpbrk(name, ",/");
-    if (!end)
-        return error_new("the name has no end");
-    name += *name == '\'' || *name == '"';
-    return define(table, name, end - name, line, vendor);
+        return strstr(line, "name=") ? error_new("the name has no end") : NULL;
+    return define(table, name, size, line, vendor);
 }
 
 static struct error *load_text(struct event_table *table, const char *path, char *text)

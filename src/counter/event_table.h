@@ -30,3 +30,6 @@ MUST_USE struct error *event_table_load(struct event_table *table, const char *p
 
 /* In any case. NULL if no file has it. */
 const struct table_event *event_table_find(const struct event_table *table, const char *name);
+
+/* The value of the term "name" in a spelling, without its quotes; NULL if there is none. */
+const char *event_given_name(const char *spelling, size_t *ret_size);

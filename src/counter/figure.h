@@ -39,6 +39,7 @@ enum figure {
 
 /* Sets of figures are made of these. */
 #define FIGURE_BIT(figure) (UINT64_C(1) << (figure))
+#define FIGURE_RANGE(first, last) (FIGURE_BIT((last) + 1) - FIGURE_BIT(first))
 #define ALL_FIGURES (FIGURE_BIT(FIGURE_COUNT) - 1)
 
 struct figure_kind {

@@ -47,17 +47,17 @@ static void close_all(const int *fds, uint32_t count)
 }
 
 /* Only the leader is disabled: the kernel leaves disabled members out when it checks the fit. */
-static int open_events(const struct group *group, const struct pmu_list *pmus, uint32_t pmu,
-                       struct group_place place, bool trial, int *ret_fds)
+int group_open(const struct group *group, const struct pmu_list *pmus, uint32_t pmu,
+               struct group_place place, int *ret_fds)
 {
     for (uint32_t i = 0; i < group->count; i++) {
         struct perf_event_attr attr = {
             .read_format =
                 PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
             .disabled = !i,
-            .pinned = !i && trial,
+            .pinned = !i && place.is_pinned,
             .enable_on_exec = !i && place.from_exec,
-            .inherit = !trial && place.task >= 0 && !place.is_cgroup,
+            .inherit = !place.is_pinned && place.task >= 0 && !place.is_cgroup,
         };
         event_fill_attr(pmus, &group->events[i], pmu, &attr);
         ret_fds[i] = perf_event_open_member(&attr, place.task, place.cpu, i ? ret_fds[0] : -1,
@@ -69,12 +69,6 @@ static int open_events(const struct group *group, const struct pmu_list *pmus, u
         }
     }
     return 0;
-}
-
-int group_open(const struct group *group, const struct pmu_list *pmus, uint32_t pmu,
-               struct group_place place, int *ret_fds)
-{
-    return open_events(group, pmus, pmu, place, false, ret_fds);
 }
 
 bool group_read(const struct group *group, int leader, struct group_counts *ret)
@@ -97,10 +91,10 @@ static int try_on(const struct group *group, const struct pmu_list *pmus, uint32
                   uint32_t *stuck)
 {
     const struct pmu *pmu = &pmus->all.items[index];
-    struct group_place place = {.task = 0, .cpu = -1};
-    if (pmu->kind == PMU_UNCORE)
-        place = (struct group_place){.task = -1, .cpu = (int)pmu->cpus.items[0]};
-    int fds[MAX_GROUP_EVENTS] = {0}, errnum = open_events(group, pmus, index, place, true, fds);
+    bool uncore = pmu->kind == PMU_UNCORE;
+    struct group_place place = {uncore ? -1 : 0, uncore ? (int)pmu->cpus.items[0] : -1,
+                                .is_pinned = true};
+    int fds[MAX_GROUP_EVENTS] = {0}, errnum = group_open(group, pmus, index, place, fds);
     if (errnum)
         return errnum;
     struct group_counts counts = {0};

@@ -27,6 +27,8 @@ struct group_place {
     int task;
     int cpu;
     bool is_cgroup, from_exec;
+    /* It goes before all that can be moved, and no thread inherits it. */
+    bool is_pinned;
 };
 
 struct group_counts {

@@ -15,6 +15,7 @@ core_sources += files(
   'pmu.c',
   'process.c',
   'reading.c',
+  'sampled.c',
   'supply.c',
   'sysfile.c',
   'tally.c',

@@ -35,6 +35,7 @@ void plan_probe_counters(struct plan *plan, const struct event_code *instruction
     uint32_t stuck = 0;
     while (group.count && try_for_stuck(plan, &group, &stuck))
         group.count--;
+    plan->counters = group.count - stuck;
     if (stuck && stuck < group.count)
         plan->core_limit = group.count - stuck;
 }

@@ -22,6 +22,8 @@ struct planned_group {
 struct plan {
     const struct event_catalog *catalog;
     VEC(struct planned_group) groups;
+    /* How many counters the probe has seen counting at once. */
+    uint32_t counters;
     /* If not 0, the most events that a group on the cores may have. */
     uint32_t core_limit;
 };

@@ -5,6 +5,11 @@
 #include "counter/figure.h"
 #include "os/proc.h"
 
+/* Those in the totals of a process, if this user may see them all. */
+#define PROCESS_FIGURES                                                                            \
+    (FIGURE_RANGE(FIGURE_CPU_TIME, FIGURE_KERNEL_TIME) |                                           \
+     FIGURE_RANGE(FIGURE_PAGE_FAULTS, FIGURE_MEMORY))
+
 struct thread_use {
     uint32_t tid;
     int64_t cpu_ns, waited_ns, switches;

@@ -30,7 +30,7 @@ struct error *readings_add(struct readings *readings, uint32_t series, bool shar
         return NULL;
     }
     struct reading *sum = &readings->all.items[index];
-    sum->value += part.value;
+    sum->value = part.is_level ? part.value : sum->value + part.value;
     sum->enabled_ns += part.enabled_ns;
     sum->running_ns += part.running_ns;
     return NULL;

@@ -27,7 +27,6 @@ static struct event_code instructions(const struct supply *supply)
 
 struct error *supply_init(enum target_kind target, struct supply *ret)
 {
-    ret->anchor = -1;
     ret->plan.catalog = &ret->catalog;
     TRY(event_catalog_init(&ret->catalog));
     ret->access = perf_probe();
@@ -36,19 +35,39 @@ struct error *supply_init(enum target_kind target, struct supply *ret)
         ret->no_events = perf_refusal_reason(ret->access.refusal);
     else if (!target_is_tasks(target) && !ret->may_count_cpus)
         ret->no_events = NO_CPUS;
-    if (!ret->no_events) {
-        struct group anchor = {.count = 1, .events = {instructions(ret)}};
-        group_open(&anchor, &ret->catalog.pmus, 0, (struct group_place){0, -1}, &ret->anchor);
-    }
-    bool has_pmu = ret->anchor >= 0 || ret->catalog.pmus.lists_core;
+    struct group anchor = {.count = 1, .events = {instructions(ret)}};
+    TRY_ALLOC(vec_reserve(&ret->held, 1));
+    ret->held.count = !ret->no_events && !group_open(&anchor, &ret->catalog.pmus, 0,
+                                                     (struct group_place){0, -1}, ret->held.items);
+    bool has_pmu = ret->held.count || ret->catalog.pmus.lists_core;
     ret->no_hardware = ret->no_events || has_pmu ? ret->no_events : NO_PMU;
     return NULL;
 }
 
+struct error *supply_reserve(struct supply *supply, const struct group *group)
+{
+    for (uint32_t i = 0; group->count && !supply->no_hardware && i < group->pmus.count; i++) {
+        TRY_ALLOC(vec_reserve(&supply->held, supply->held.count + group->count));
+        int *fds = supply->held.items + supply->held.count;
+        if (group_open(group, &supply->catalog.pmus, group->pmus.first + i,
+                       (struct group_place){0, -1, .is_pinned = true}, fds))
+            continue;
+        supply->held.count += group->count;
+        perf_event_enable(*fds);
+    }
+    return NULL;
+}
+
+void supply_release(struct supply *supply)
+{
+    while (supply->held.count)
+        close(supply->held.items[--supply->held.count]);
+}
+
 void supply_deinit(struct supply *supply)
 {
-    if (supply->plan.catalog)
-        close_cleanup(&supply->anchor);
+    supply_release(supply);
+    vec_deinit(&supply->held);
     plan_deinit(&supply->plan);
     event_catalog_deinit(&supply->catalog);
     intern_table_deinit(&supply->spellings);

@@ -19,9 +19,9 @@ struct supply {
     /* The same for the events of the cores. */
     const char *no_hardware;
     bool may_count_cpus, has_probed_counters;
-    /* An event that stays open, or -1: the kernel sets the PMU up for the first and takes it down
-     * after the last, which would be for every trial. */
-    int anchor;
+    /* Events that stay open during the trials. One is there because the kernel sets the PMU up for
+     * the first and takes it down after the last; the others hold counters that are spoken for. */
+    VEC(int) held;
     struct intern_table spellings;
     VEC(struct offer) offers;
     struct arena texts;
@@ -30,6 +30,12 @@ struct supply {
 /* `ret` starts out zeroed and must not move. Release it also after a failure. */
 MUST_USE struct error *supply_init(enum target_kind target, struct supply *ret);
 void supply_deinit(struct supply *supply);
+
+/* Keeps the counters that `group` needs out of all later trials. */
+MUST_USE struct error *supply_reserve(struct supply *supply, const struct group *group);
+
+/* Ends the trials. */
+void supply_release(struct supply *supply);
 
 /* Where this user may not count the kernel, the code is that of user mode alone. */
 MUST_USE struct error *supply_find(struct supply *supply, const char *spelling, struct offer *ret);

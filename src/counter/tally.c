@@ -54,7 +54,6 @@ static struct error *enrol(struct tally *tally, const id_list *pids)
 
 static void add_figures(struct figures *sum, const struct figures *figures, int sign)
 {
-    sum->known |= figures->known;
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         sum->values[figure] += sign * figures->values[figure];
 }
@@ -71,6 +70,9 @@ static struct error *update(struct tally *tally, struct member *member, id_list 
         member->membership = MEMBER_OUTSIDE;
     if (change == PROCESS_IDLE || member->membership != MEMBER_ALIVE)
         return NULL;
+    /* What is hidden of any process at the start would be too low in the sum. */
+    if (!tally->start)
+        tally->hidden |= ~use->totals.known;
     bool has_history = is_new && (!tally->start || use->start < tally->start);
     add_figures(&tally->sum, &use->totals, 1);
     add_figures(&tally->sum, has_history ? &use->totals : &before, -1);
@@ -216,7 +218,7 @@ struct error *tally_settle(struct tally *tally, uint32_t pid)
 void tally_offer(const struct tally *tally, struct figures *figures)
 {
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        if (tally->sum.known & FIGURE_BIT(figure))
+        if (PROCESS_FIGURES & ~tally->hidden & FIGURE_BIT(figure))
             figures_offer(figures, figure, MAX(tally->sum.values[figure], 0));
     }
     if (tally->threads.switches >= 0)

@@ -20,6 +20,7 @@ struct tally {
     /* As the `start` of a process; 0 before the first look. */
     int64_t start;
     struct figures sum;
+    uint64_t hidden;
     /* The threads' increases, of which `cpu_ns` tells how much of the whole they cover. */
     struct thread_use threads;
     /* From wait4(), for a command. */

@@ -35,7 +35,7 @@ static const char *first_mark(const char *text)
 static bool lists_events(const char *line)
 {
     size_t size = strcspn(line, " \t\r\n#");
-    return size > 1 && strchr(",;", line[size - 1]);
+    return size > 1 && (strchr(",;", line[size - 1]) || memmem(line, size, "/event=", 7));
 }
 
 struct error *metric_set_load(struct metric_set *set, const char *path, bool *ret_has_events)

@@ -1,4 +1,4 @@
-/* perf_event_open(2): what it allows here, and the names of events. */
+/* perf_event_open(2), and what it allows here. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -31,18 +31,3 @@ struct perf_access perf_probe(void);
 /* Why the call is refused with `errnum`, and what would allow it. */
 const char *perf_refusal_reason(int errnum);
 const char *perf_refusal_remedy(int errnum);
-
-struct perf_event_choice {
-    /* As the user spelled it, without a modifier. */
-    char name[96];
-    uint32_t type;
-    uint64_t config;
-    bool user_only, kernel_only;
-    /* It happens in the kernel alone, so an unprivileged user would get no sample. */
-    bool needs_kernel;
-    bool counts_nanoseconds;
-};
-
-/* Takes the kernel's generic names, "rNNNN" for a raw code and "SYSTEM:NAME" for a tracepoint, with
- * ":u" or ":k" after any of them. */
-MUST_USE struct error *perf_event_parse(const char *text, struct perf_event_choice *ret);

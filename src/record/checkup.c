@@ -11,12 +11,11 @@
 #include "os/proc.h"
 #include "record/choice.h"
 #include "record/gpu/checkup.h"
+#include "record/counter_checks.h"
 #include "record/recorder.h"
 #include "record/wall.h"
 #include "symbol/debug_file.h"
 #include "symbol/kernel_symbols.h"
-
-#define SAY(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
 
 /* Sets the verdict from an attempt to create the engine. */
 static int64_t try_engine(const struct engine_kind *kind, const struct engine_settings *settings,
@@ -100,20 +99,6 @@ static void check_kernel(const struct engine_settings *settings, struct finding 
         SAY(ret->remedy, "Run with sudo, or run 'sudo sysctl kernel.kptr_restrict=0'");
 }
 
-static void check_counters(const struct engine_settings *settings, struct finding *ret)
-{
-    struct perf_event_attr attr = {PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS,
-                                   .disabled = 1, .exclude_kernel = 1, .exclude_hv = 1};
-    AUTO_CLOSE int fd = settings->perf.refusal ? -1 : perf_event_open(&attr, 0, -1);
-    ret->verdict = fd < 0 ? VERDICT_MISSING : VERDICT_WORKS;
-    SAY(ret->detail, "%s",
-        fd >= 0                  ? "-e cycles, -e instructions and the like"
-        : settings->perf.refusal ? "they need the perf engine"
-                                 : "this machine offers no counters; software events still work");
-    if (fd < 0 && !settings->perf.refusal)
-        SAY(ret->remedy, "In a virtual machine, turn on the virtual PMU");
-}
-
 static void check_libc_names(const struct engine_settings *settings, struct finding *ret)
 {
     struct link_map *libc = NULL;
@@ -161,7 +146,7 @@ static const struct {
     void (*check)(const struct engine_settings *settings, struct finding *ret);
 } checks[] = {
     {"timer engine", check_timer},    {"perf engine", check_perf},
-    {"kernel frames", check_kernel},  {"hardware events", check_counters},
+    {"kernel frames", check_kernel},  {"hardware events", check_hardware_events}, {"system events", check_system_events}, {"event names", check_event_names}, {"/proc figures", check_proc_figures},
     {"wall time", check_wall},        {"C library", check_libc_names},
     {"debuginfod", check_debuginfod}, {"OpenCL", check_gpu},
 };

@@ -17,6 +17,8 @@ struct finding {
     char detail[256], remedy[256];
 };
 
+#define SAY(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
+
 struct checkup {
     VEC(struct finding) findings;
     /* The engine that `record -- COMMAND` takes for an ordinary program; NULL if none can run. */

@@ -13,7 +13,7 @@ static struct error *create(const struct engine_kind *kind, const struct engine_
 static struct error *create_timer(const char *program, enum obstacle obstacle,
                                   const struct engine_settings *settings, struct engine **ret)
 {
-    if (!program || settings->event)
+    if (!program || settings->events)
         return error_new("the timer engine cannot %s. Leave out --engine",
                          program ? "sample on an event" : "attach to a running process");
     if (obstacle && obstacle != OBSTACLE_GO)
@@ -49,7 +49,7 @@ struct error *engine_choose(const char *name, const char *program, struct engine
         TRY(create_timer(program, obstacle, settings, ret));
     else if (automatic && !program && settings->follows_threads && settings->perf.refusal)
         TRY(create(&proc_engine, settings, ret));
-    else if (!strcmp(name, perf_engine.name) || (automatic && (!program || settings->event)))
+    else if (!strcmp(name, perf_engine.name) || (automatic && (!program || settings->events)))
         TRY(create(&perf_engine, settings, ret));
     else if (automatic)
         TRY(create_best(obstacle, settings, ret));

@@ -23,12 +23,16 @@ static struct error *take_sample(struct collector *collector, struct tracked_pro
         collector->lost_samples += event->ticks;
         return NULL;
     }
-    ledger_add_sample(ledger, process, amount);
+    struct ledger_event *sampled = &ledger->events[event->sampled_event];
+    if (event->sampled_event)
+        sampled->further_sampled += amount;
+    else
+        ledger_add_sample(ledger, process, amount);
     if (process->paused)
         return NULL;
 
-    struct sample_value values[] = {{ledger->amount_type, (double)amount},
-                                    {ledger->count_type, event->ticks}};
+    struct sample_value values[] = {{sampled->amount_type, (double)amount},
+                                    {sampled->count_type, event->ticks}};
     struct sample sample = {event->time_ns, SCRIBE_SLOT(0), .value_count = 2, .values = values};
     struct raw_stack stack;
     enum chain_end end;

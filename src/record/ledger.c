@@ -4,16 +4,23 @@
 #include "base/macros.h"
 #include "os/proc.h"
 
-struct error *ledger_start(struct ledger *ledger, const struct perf_event_choice *event)
+static struct error *declare(struct scribe *scribe, const struct sampled_event *event,
+                             struct ledger_event *ret)
 {
-    struct scribe *scribe = ledger->scribe;
     char count_name[128];
     snprintf(count_name, sizeof(count_name), "%s-samples", event ? event->name : "cpu");
-    ledger->measures_cpu = !event;
     TRY(scribe_value_type(scribe, event ? event->name : VALUE_CPU_TIME,
                           !event || event->counts_nanoseconds ? UNIT_NANOSECONDS : UNIT_COUNT,
-                          &ledger->amount_type));
-    TRY(scribe_value_type(scribe, count_name, UNIT_COUNT, &ledger->count_type));
+                          &ret->amount_type));
+    return scribe_value_type(scribe, count_name, UNIT_COUNT, &ret->count_type);
+}
+
+struct error *ledger_start(struct ledger *ledger, const struct sampled_events *events)
+{
+    struct scribe *scribe = ledger->scribe;
+    ledger->measures_cpu = !events;
+    for (uint32_t i = 0; i < (events ? events->count : 1); i++)
+        TRY(declare(scribe, events ? &events->all[i] : NULL, &ledger->events[i]));
     uint32_t marker;
     TRY(scribe_string(scribe, MARKER_UNSAMPLED, &marker));
     return scribe_leaf(scribe, 0, marker, FRAME_MARKER, &ledger->unsampled_stack);
@@ -46,6 +53,15 @@ void ledger_add_sample(struct ledger *ledger, struct tracked_process *process, i
     charge(process, amount);
 }
 
+static struct error *write_unsampled(struct ledger *ledger, const struct tracked_process *process,
+                                     int64_t time_ns, uint32_t event, int64_t amount)
+{
+    struct sample_value value = {ledger->events[event].amount_type, (double)amount};
+    struct sample sample = {time_ns, ledger->unsampled_stack, .value_count = 1, .values = &value};
+    TRY(scribe_thread(ledger->scribe, &process->program, 0, "", &sample.thread));
+    return scribe_add_sample(ledger->scribe, &sample);
+}
+
 struct error *ledger_add_unsampled(struct ledger *ledger, struct tracked_process *process,
                                    int64_t time_ns, int64_t amount)
 {
@@ -57,10 +73,17 @@ struct error *ledger_add_unsampled(struct ledger *ledger, struct tracked_process
         return NULL;
     if (ledger->measures_cpu)
         scribe_count(ledger->scribe, QUALITY_UNSAMPLED_CPU_NS, amount);
-    struct sample_value value = {ledger->amount_type, (double)amount};
-    struct sample sample = {time_ns, ledger->unsampled_stack, .value_count = 1, .values = &value};
-    TRY(scribe_thread(ledger->scribe, &process->program, 0, "", &sample.thread));
-    return scribe_add_sample(ledger->scribe, &sample);
+    return write_unsampled(ledger, process, time_ns, 0, amount);
+}
+
+struct error *ledger_settle_further(struct ledger *ledger, const struct tracked_process *root,
+                                    int64_t time_ns, const int64_t *counted)
+{
+    for (uint32_t i = 1; i < MAX_SAMPLED_EVENTS; i++) {
+        int64_t rest = counted[i] - ledger->events[i].further_sampled;
+        TRY(rest > 0 && !root->paused ? write_unsampled(ledger, root, time_ns, i, rest) : NULL);
+    }
+    return NULL;
 }
 
 /* In a virtual machine perf also counts time that the host has taken away, and the clock does not.

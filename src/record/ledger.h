@@ -7,7 +7,7 @@
  * the nearest ancestor that was seen being waited for. */
 #pragma once
 
-#include "os/perf_event.h"
+#include "counter/sampled.h"
 #include "record/scribe.h"
 
 struct ledger {
@@ -18,7 +18,12 @@ struct ledger {
     /* Of the sampler. */
     int64_t interval_ns;
     /* The scribe's ids, set by ledger_start(). */
-    uint32_t amount_type, count_type, unsampled_stack;
+    uint32_t unsampled_stack;
+    /* The accounts are kept in the first event. Of the further ones there is only a sum. */
+    struct ledger_event {
+        uint32_t amount_type, count_type;
+        int64_t further_sampled;
+    } events[MAX_SAMPLED_EVENTS];
 
     int64_t sampled, unsampled;
     int64_t looked_ns;
@@ -26,8 +31,8 @@ struct ledger {
     int64_t cpu_seen_ns;
 };
 
-/* Declares the values, once the members above have been set. `event` is NULL for CPU time. */
-MUST_USE struct error *ledger_start(struct ledger *ledger, const struct perf_event_choice *event);
+/* Declares the values, once the members above have been set. `events` is NULL for CPU time. */
+MUST_USE struct error *ledger_start(struct ledger *ledger, const struct sampled_events *events);
 
 /* What a sample of `amount` may still be given; it is then charged by ledger_add_sample(). */
 int64_t ledger_sample_amount(const struct ledger *ledger, struct tracked_process *process,
@@ -36,6 +41,11 @@ void ledger_add_sample(struct ledger *ledger, struct tracked_process *process, i
 
 MUST_USE struct error *ledger_add_unsampled(struct ledger *ledger, struct tracked_process *process,
                                             int64_t time_ns, int64_t amount);
+
+/* Records what no sample covers of each event but the first, given all that was `counted`. */
+MUST_USE struct error *ledger_settle_further(struct ledger *ledger,
+                                             const struct tracked_process *root, int64_t time_ns,
+                                             const int64_t *counted);
 
 /* Takes the events that tell what has been used. After EVENT_REAPED, `process` is gone. */
 MUST_USE struct error *ledger_apply(struct ledger *ledger, struct tracked_process *process,

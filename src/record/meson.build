@@ -5,6 +5,7 @@ core_sources += files(
   'checkup.c',
   'choice.c',
   'collector.c',
+  'counter_checks.c',
   'counters.c',
   'description.c',
   'dictation.c',

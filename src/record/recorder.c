@@ -25,7 +25,6 @@
 struct recorder {
     const struct recorder_options *options;
     struct recorder_state *state;
-    struct perf_event_choice event;
     struct engine_settings settings;
     /* Beside the timer, the adopter is `perf`, for the processes that the timer cannot sample.
      * Beside any other engine, `hooks` is the preloaded library. Only `perf` has switch
@@ -68,7 +67,7 @@ static struct error *fork_command(struct recorder *recorder)
     /* Loading the library would add to the counts of an event. */
     if (recorder->engine->kind != &timer_engine && (options->alloc_spacing || options->gpu))
         TRY(create_needed_hooks(recorder));
-    else if (recorder->engine->kind != &timer_engine && !options->event && !options->no_preload)
+    else if (recorder->engine->kind != &timer_engine && !options->events && !options->no_preload)
         error_free(hooks_engine.create(&recorder->settings, &recorder->hooks));
     if (recorder->hooks)
         recorder->collector.tracker.library_path = hooks_files(recorder->hooks)->paths.library;
@@ -102,7 +101,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
     recorder->state = state;
     recorder->settings = (struct engine_settings){
         .frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY,
-        .event = options->event ? &recorder->event : NULL,
+        .events = options->events,
         .period = options->period,
         .heap_spacing = options->alloc_spacing,
         .follows_threads = options->wall,
@@ -111,18 +110,18 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
     };
     if (recorder->settings.wakeups < 0)
         return error_errno(errno, "cannot create an epoll set");
-    if (options->event)
-        TRY(perf_event_parse(options->event, &recorder->event));
-    if (recorder->event.counts_nanoseconds && options->period &&
-        options->period < NS_PER_SECOND / MAX_FREQUENCY)
-        return error_usage("-c for a clock is in nanoseconds, and at least %d",
-                           (int)(NS_PER_SECOND / MAX_FREQUENCY));
+    for (uint32_t i = 0; options->events && options->period && i < options->events->count; i++) {
+        if (options->events->all[i].counts_nanoseconds &&
+            options->period < NS_PER_SECOND / MAX_FREQUENCY)
+            return error_usage("-c for a clock is in nanoseconds, and at least %d",
+                               (int)(NS_PER_SECOND / MAX_FREQUENCY));
+    }
     if (options->no_preload && options->engine && !strcmp(options->engine, timer_engine.name))
         return error_usage("--no-preload rules out the timer engine, which is a preloaded library");
     if (options->no_preload && options->alloc_spacing)
         return error_usage(
             "--no-preload rules out --alloc, which hooks the allocator from a preloaded library");
-    if (options->wall && options->event)
+    if (options->wall && options->events)
         return error_usage("%s needs samples of CPU time for its running threads; leave out -e",
                            options->gpu ? "--gpu" : "--wall");
     if (options->wall)
@@ -193,7 +192,7 @@ static struct error *begin_file(struct recorder *recorder)
     ledger->looked_ns = recorder->start_ns;
     ledger->interval_ns = recorder->engine->interval_ns;
     recorder->collector.annotations.scribe = recorder->scribe;
-    TRY(ledger_start(ledger, settings->event));
+    TRY(ledger_start(ledger, settings->events));
     return recorder->options->wall ? begin_wall(recorder) : NULL;
 }
 
@@ -425,7 +424,10 @@ struct error *recorder_stop(struct recorder *recorder)
         (!ledger->measures_cpu ||
          (!recorder->options->command && collector->tracker.root->account.missing)))
         TRY(ledger_add_unsampled(ledger, collector->tracker.root, recorder->drained_ns,
-                                 totals.counted - ledger->sampled - ledger->unsampled));
+                                 totals.counted[0] - ledger->sampled - ledger->unsampled));
+    if (collector->tracker.root)
+        TRY(ledger_settle_further(ledger, collector->tracker.root, recorder->drained_ns,
+                                  totals.counted));
 
     if (collector->allocations)
         TRY(allocations_finish(collector->allocations, recorder->drained_ns));

@@ -23,7 +23,7 @@ struct recorder_options {
     /* NULL is "auto". */
     const char *engine;
     /* NULL is CPU time. */
-    const char *event;
+    const struct sampled_events *events;
     /* Each 0 if not given. */
     uint64_t frequency, period;
     int64_t duration_ns;

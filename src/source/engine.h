@@ -2,15 +2,15 @@
  * that defines a struct engine_kind. Not thread-safe. */
 #pragma once
 
-#include "os/perf_event.h"
+#include "counter/sampled.h"
 #include "source/order.h"
 #include "track/event.h"
 
 struct engine_settings {
-    /* Samples a second; of CPU time, unless there is an `event`. */
+    /* Samples a second; of CPU time, unless there are `events`. */
     uint64_t frequency;
     /* NULL for CPU time. With a `period`, that replaces the frequency. */
-    const struct perf_event_choice *event;
+    const struct sampled_events *events;
     uint64_t period;
     /* The mean bytes between samples of allocations; 0 leaves the allocator alone. */
     uint64_t heap_spacing;
@@ -34,8 +34,8 @@ struct engine {
 
 struct engine_totals {
     uint64_t lost_samples, lost_annotations;
-    /* All that was counted, whether sampled or not; 0 if the engine does not know. */
-    int64_t counted;
+    /* All that was counted of each event, whether sampled or not; 0 if the engine does not know. */
+    int64_t counted[MAX_SAMPLED_EVENTS];
 };
 
 struct engine_kind {

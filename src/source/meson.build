@@ -8,6 +8,7 @@ core_sources += files(
   'order.c',
   'pacer.c',
   'perf.c',
+  'perf_events.c',
   'perf_ring.c',
   'proc_engine.c',
   'timer.c',

@@ -1,19 +1,11 @@
 /* The `perf` engine: the kernel copies registers and stack into a ring. */
-#include <errno.h>
-#include <sys/ioctl.h>
-
 #include "base/map.h"
 #include "os/proc.h"
 #include "source/attach.h"
-#include "source/engine.h"
-#include "source/perf_ring.h"
+#include "source/perf_events.h"
 #include "track/perf_record.h"
 
-#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, Linux 6.0 */
-
 enum {
-    /* The most that a record's 16-bit size allows. */
-    STACK_BYTES = 65528,
     /* How often an attach looks for threads that began meanwhile. */
     MAX_THREAD_SCANS = 8,
     SAMPLE_RING_BYTES = 8 << 20,
@@ -23,14 +15,13 @@ enum {
 struct perf {
     struct engine engine;
     const struct engine_settings *settings;
-    struct perf_event_attr attr;
+    struct perf_events events;
     struct perf_rings rings;
-    VEC(int) fds;
     /* From the monotonic clock to the time of day. */
     int64_t wall_offset_ns;
     uint64_t lost_records;
     /* A thread that began during an attach may have inherited events and been given its own too.
-     * From then on, only the first source seen counts for each thread and CPU. */
+     * From then on, only the first source seen counts for each thread, CPU and event. */
     bool may_see_double;
     struct map first_source;
 };
@@ -38,55 +29,10 @@ struct perf {
 static void perf_destroy(struct engine *engine)
 {
     struct perf *perf = (struct perf *)engine;
-    VEC_FOREACH (fd, &perf->fds)
-        close(*fd);
-    vec_deinit(&perf->fds);
+    perf_events_deinit(&perf->events);
     map_deinit(&perf->first_source);
     perf_rings_deinit(&perf->rings);
     free(perf);
-}
-
-/* PERF_SAMPLE_READ is asked for only for its side effect, from Linux 6.12. Without it, a switch
- * between two profiled threads swaps their events, and a long thread loses its periods to short
- * ones. */
-static struct perf_event_attr make_attr(const struct engine_settings *settings)
-{
-    const struct perf_event_choice *event = settings->event;
-    bool kernel = settings->perf.kernel && !(event && event->user_only);
-    struct perf_event_attr attr = {
-        .type = event ? event->type : PERF_TYPE_SOFTWARE,
-        .config = event ? event->config : PERF_COUNT_SW_TASK_CLOCK,
-        .sample_period = settings->period ? settings->period : NS_PER_SECOND / settings->frequency,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER |
-                       PERF_SAMPLE_STACK_USER | PERF_SAMPLE_READ |
-                       (kernel ? PERF_SAMPLE_CALLCHAIN : 0),
-        .sample_regs_user = PERF_REGISTER_MASK,
-        .sample_stack_user = STACK_BYTES,
-        .read_format = FORMAT_LOST,
-        .inherit = 1,
-        .inherit_stat = 1, /* each thread's count at its end */
-        .exclude_user = event && event->kernel_only,
-        .exclude_kernel = !kernel,
-        .exclude_hv = 1,
-        .exclude_callchain_user = 1,
-        .mmap = 1,
-        .mmap2 = 1,
-        .build_id = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-        .context_switch = settings->follows_threads,
-        .sample_id_all = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-    };
-    /* With a fixed period, asking for it would make a software event sample every occurrence. */
-    if (event && !event->counts_nanoseconds && !settings->period) {
-        attr.freq = 1;
-        attr.sample_freq = settings->frequency;
-        attr.sample_type |= PERF_SAMPLE_PERIOD;
-    }
-    return attr;
 }
 
 static struct error *create(const struct engine_kind *kind, const struct engine_settings *settings,
@@ -97,7 +43,7 @@ static struct error *create(const struct engine_kind *kind, const struct engine_
     AUTO(engine_destroy) struct engine *engine = &perf->engine;
     *engine = (struct engine){kind, NS_PER_SECOND / (int64_t)settings->frequency};
     perf->settings = settings;
-    perf->attr = make_attr(settings);
+    perf_events_init(&perf->events, settings);
     TRY(perf_rings_open(&perf->rings, ring_bytes, settings->wakeups));
     *ret = STEAL(engine);
     return NULL;
@@ -108,16 +54,15 @@ static struct error *perf_create(const struct engine_settings *settings, struct 
     int refusal = settings->perf.refusal;
     if (refusal)
         return error_new("%s. %s", perf_refusal_reason(refusal), perf_refusal_remedy(refusal));
-    if (settings->event && settings->event->needs_kernel && !settings->perf.kernel)
-        return error_new("%s happens in the kernel, which this user may not sample. Run with sudo",
-                         settings->event->name);
+    if (settings->events)
+        TRY(sampled_events_check(settings->events, settings->perf));
     return create(&perf_engine, settings, SAMPLE_RING_BYTES, ret);
 }
 
 static struct error *switches_create(const struct engine_settings *settings, struct engine **ret)
 {
     TRY(create(&switches_engine, settings, SWITCH_RING_BYTES, ret));
-    ((struct perf *)*ret)->attr = (struct perf_event_attr){
+    ((struct perf *)*ret)->events.attr = (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
@@ -135,61 +80,10 @@ static struct error *switches_create(const struct engine_settings *settings, str
     return NULL;
 }
 
-static struct error *explain_failure(const struct perf *perf, int errnum)
-{
-    const struct perf_event_choice *event = perf->settings->event;
-    long limit = read_number_file("/proc/sys/kernel/perf_event_max_sample_rate", LONG_MAX);
-    if (errnum == EACCES || errnum == EPERM)
-        return error_new("it belongs to another user, or has gained privileges. Run with sudo");
-    if (errnum == EMFILE)
-        return error_new("each thread takes a descriptor for each CPU. Raise 'ulimit -n'");
-    if (errnum == EINVAL && perf->attr.freq && perf->attr.sample_freq > (uint64_t)limit)
-        return error_new("kernel.perf_event_max_sample_rate allows at most -F %ld", limit);
-    if (event && (errnum == ENOENT || errnum == EOPNOTSUPP || errnum == ENODEV))
-        return error_new("this machine has no counter for %s, as is usual in a virtual machine. "
-                         "Leave out -e to sample CPU time",
-                         event->name);
-    return error_errno(errnum, "perf_event_open failed");
-}
-
-/* Older kernels refuse the fields that they do not know. */
-static bool drop_newest_feature(struct perf_event_attr *attr)
-{
-    if (attr->sample_type & PERF_SAMPLE_READ)
-        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_READ;
-    else if (attr->read_format)
-        attr->read_format = 0;
-    else if (attr->build_id)
-        attr->build_id = 0;
-    else
-        return false;
-    return true;
-}
-
-/* A thread that has ended is no error. */
-static struct error *follow_thread(struct perf *perf, uint32_t tid, bool from_exec)
-{
-    VEC_FOREACH (ring, &perf->rings.rings) {
-        TRY_ALLOC(vec_reserve(&perf->fds, perf->fds.count + 1));
-        perf->attr.disabled = 1;
-        perf->attr.enable_on_exec = from_exec;
-        int fd;
-        do
-            fd = perf_event_open(&perf->attr, tid, ring->cpu);
-        while (fd < 0 && errno == EINVAL && !perf->fds.count && drop_newest_feature(&perf->attr));
-        if (fd < 0)
-            return errno == ESRCH ? NULL : explain_failure(perf, errno);
-        perf->fds.items[perf->fds.count++] = fd;
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
-            (!from_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)))
-            return error_errno(errno, "cannot start a perf event");
-    }
-    return NULL;
-}
-
 static struct error *perf_launch(struct engine *engine, uint32_t pid)
 {
-    return follow_thread((struct perf *)engine, pid, true);
+    struct perf *perf = (struct perf *)engine;
+    return perf_events_follow(&perf->events, &perf->rings, pid, true);
 }
 
 static struct error *attach_threads(struct perf *perf, uint32_t pid, int64_t time_ns)
@@ -205,7 +99,7 @@ static struct error *attach_threads(struct perf *perf, uint32_t pid, int64_t tim
             if (map_get(&followed, *tid) != MAP_ABSENT)
                 continue;
             TRY_ALLOC(map_put(&followed, *tid, 0));
-            TRY(follow_thread(perf, *tid, false));
+            TRY(perf_events_follow(&perf->events, &perf->rings, *tid, false));
             perf->may_see_double |= scan > 0;
             TRY(attach_announce_thread(pid, *tid, time_ns, perf->settings->sink));
         }
@@ -228,15 +122,16 @@ static struct error *is_double(struct perf *perf, const struct event *event, uin
     *ret = false;
     if (!perf->may_see_double)
         return NULL;
-    for (uint32_t i = 0; event->kind == EVENT_FORK && i < perf->rings.rings.count; i++)
+    uint32_t lanes = perf->rings.rings.count * perf->events.count;
+    uint64_t key = key_pair(event->tid, ring * perf->events.count + event->sampled_event);
+    for (uint32_t i = 0; event->kind == EVENT_FORK && i < lanes; i++)
         map_remove(&perf->first_source, key_pair(event->tid, i));
     if (event->kind != EVENT_SAMPLE && event->kind != EVENT_THREAD_USED)
         return NULL;
     uint32_t source = event->source_id & INT32_MAX;
-    uint32_t first = map_get(&perf->first_source, key_pair(event->tid, ring));
+    uint32_t first = map_get(&perf->first_source, key);
     *ret = first != MAP_ABSENT && first != source;
-    TRY_ALLOC(first != MAP_ABSENT ||
-              map_put(&perf->first_source, key_pair(event->tid, ring), source));
+    TRY_ALLOC(first != MAP_ABSENT || map_put(&perf->first_source, key, source));
     return NULL;
 }
 
@@ -244,7 +139,7 @@ static struct error *perf_collect(struct engine *engine, int64_t until_ns, pendi
 {
     struct perf *perf = (struct perf *)engine;
     perf->wall_offset_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns();
-    return perf_rings_collect(&perf->rings, &perf->attr, until_ns, pending);
+    return perf_rings_collect(&perf->rings, &perf->events.attr, until_ns, pending);
 }
 
 static struct error *perf_deliver(struct engine *engine, const struct pending_record *record)
@@ -252,8 +147,9 @@ static struct error *perf_deliver(struct engine *engine, const struct pending_re
     struct perf *perf = (struct perf *)engine;
     struct event event;
     bool skip;
-    if (!perf_record_decode(&perf->attr, record->bytes, record->size, &event))
+    if (!perf_record_decode(&perf->events.attr, record->bytes, record->size, &event))
         return NULL;
+    event.sampled_event = perf_events_index(&perf->events, event.source_id);
     TRY(is_double(perf, &event, record->ring, &skip));
     if (event.kind == EVENT_MAP)
         event.file.wall_time_ns = event.time_ns + perf->wall_offset_ns;
@@ -272,29 +168,24 @@ static void perf_release(struct engine *engine, int64_t until_ns)
 
 static void perf_stop(struct engine *engine)
 {
-    VEC_FOREACH (fd, &((struct perf *)engine)->fds)
-        ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+    perf_events_stop(&((struct perf *)engine)->events);
 }
 
 /* A record of losses is written only with the next that fits, so the last ones are read here. */
 static struct engine_totals perf_totals(struct engine *engine, bool final)
 {
     struct perf *perf = (struct perf *)engine;
-    struct engine_totals totals = {0};
-    for (size_t i = 0; final && i < perf->fds.count; i++) {
-        uint64_t values[2] = {0};
-        if (read(perf->fds.items[i], values, sizeof(values)) > 0) {
-            totals.counted += perf->may_see_double ? 0 : (int64_t)values[0];
-            totals.lost_samples += values[1];
-        }
-    }
+    struct engine_totals totals =
+        final ? perf_events_read(&perf->events) : (struct engine_totals){0};
+    if (perf->may_see_double)
+        memset(totals.counted, 0, sizeof(totals.counted));
     totals.lost_samples = MAX(totals.lost_samples, perf->lost_records);
     return totals;
 }
 
 const struct engine_kind perf_engine = {
     .name = "perf",
-    .max_stack_bytes = STACK_BYTES,
+    .max_stack_bytes = PERF_STACK_BYTES,
     .create = perf_create,
     .destroy = perf_destroy,
     .launch = perf_launch,

@@ -97,6 +97,8 @@ struct event {
     bool in_kernel, in_step;
     /* Which perf event it comes from. */
     uint64_t source_id;
+    /* Which of those that the user has chosen that is. */
+    uint32_t sampled_event;
     struct heap_event heap;
     struct cursor payload;
     union {

@@ -73,7 +73,6 @@ def test_an_old_recording_is_kept_and_a_failed_start_touches_nothing(lab):
         (["-p", "1", "--", "true"], 2, "not both"),
         (["-F", "0", "--", "true"], 2, "above 0"),
         (["-c", "5", "--", "true"], 2, "-e"),
-        (["-e", "cs", "-e", "faults", "--", "true"], 2, "one event"),
         (["-e", "nonsense", "--", "true"], 2, "nonsense"),
         (["--engine", "steam", "--", "true"], 2, "steam"),
         (["--duration", "soon", "--", "true"], 2, "soon"),

@@ -14,3 +14,18 @@ foreach name : [
 endforeach
 
 executable('write_recording', 'write_recording.c', dependencies: core)
+
+# The program itself, on the machine that tests/machines.py describes.
+simulated_calls = []
+foreach name : [
+  'open64', 'opendir', 'perf_probe', 'perf_event_open_member', 'perf_event_enable', 'perf_event_read',
+]
+  simulated_calls += '-Wl,--wrap=' + name
+endforeach
+executable(
+  'stackheat-simulated',
+  'simulated_pmu.c',
+  objects: stackheat.extract_all_objects(recursive: false),
+  dependencies: core,
+  link_args: simulated_calls,
+)
