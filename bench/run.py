@@ -7,7 +7,7 @@ from pathlib import Path
 
 from measure import Context
 
-GROUPS = ["record", "wall", "inputs", "perf_data", "alloc", "metrics"]
+GROUPS = ["record", "wall", "inputs", "perf_data", "alloc", "counters", "metrics"]
 
 
 def main() -> None:

@@ -176,24 +176,23 @@ static bool wait_for_turn(struct live *live)
     return stop || state->phase == RECORDER_TIME_UP;
 }
 
-static struct error *describe(struct live *live)
+static struct error *copy_facts(const struct run_info *known, struct run_info *run)
 {
-    struct run_info *run = &live->profile->run;
-    const struct run_info *known = counting_facts(live->counting);
     VEC_FOREACH (fact, &known->facts)
         TRY(run_info_set_fact(run, fact->key, fact->value));
     VEC_FOREACH (warning, &known->warnings)
         TRY(run_info_warn(run, "%s", *warning));
-    run->has_wall_clock = true;
-    run->wall_offset_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns();
-    return live->roots.count ? describe_target(live->command, &live->roots, run) : NULL;
+    return NULL;
 }
 
 static struct error *count_to_the_end(struct live *live)
 {
     struct recorder_state *state = &live->run.state;
     TRY(start(live));
-    TRY(describe(live));
+    struct run_info *run = &live->profile->run;
+    run->has_wall_clock = true;
+    run->wall_offset_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns();
+    TRY(live->roots.count ? describe_target(live->command, &live->roots, run) : NULL);
     do {
         /* A command has the terminal to itself. */
         if (!live->command)
@@ -206,7 +205,7 @@ static struct error *count_to_the_end(struct live *live)
     TRY(step(live, true));
     if (state->phase == RECORDER_TIME_UP && state->command_pid)
         kill((pid_t)state->command_pid, SIGTERM);
-    return NULL;
+    return copy_facts(counting_facts(live->counting), run);
 }
 
 struct error *count_live(const struct counting_options *options, const string_list *command,

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/terminal.h"
 #include "query/amount.h"
+#include "query/event_ratio.h"
 #include "query/quality.h"
 
 #define BOLD "\033[1m"
@@ -158,6 +159,15 @@ static void print_amount(double amount, const char *unit, int width, FILE *out)
     fprintf(out, "%*s  ", width, amount == 0 ? "-" : amount_readable(amount, unit).text);
 }
 
+static void print_ratio(double ratio, FILE *out)
+{
+    if (isnan(ratio))
+        fprintf(out, "%*s  ", LEAST_AMOUNT_WIDTH, "-");
+    else
+        fprintf(out, ratio >= 0.1 && ratio < 1e5 ? "%*.2f  " : "%*.3g  ", LEAST_AMOUNT_WIDTH,
+                ratio);
+}
+
 struct error *print_side_by_side(const struct query *query, const struct side_by_side *table,
                                  const function_table *rows, size_t limit,
                                  enum function_order order, const char *heading, FILE *out)
@@ -177,9 +187,16 @@ struct error *print_side_by_side(const struct query *query, const struct side_by
                         paired ? ((int)name.size - 1) / 2 : (int)name.size);
         TRY_ALLOC(vec_push(&widths, width));
         used += (size_t)(width + 2) << paired;
-        fprintf(out, "%*s%s", paired ? 2 * width + 2 : width, buffer_string(&name),
-                widths.count < table->columns.count ? "  " : "\n");
+        fprintf(out, "%s%*s", widths.count > 1 ? "  " : "", paired ? 2 * width + 2 : width,
+                buffer_string(&name));
     }
+    struct event_ratio ratio = event_ratio_choose(query, table);
+    if (ratio.name) {
+        TRY_ALLOC(vec_push(&widths, LEAST_AMOUNT_WIDTH));
+        used += (LEAST_AMOUNT_WIDTH + 2) << paired;
+        fprintf(out, "%*s", (LEAST_AMOUNT_WIDTH + 2) << paired, ratio.name);
+    }
+    fputc('\n', out);
     VEC_FOREACH (width, &widths) {
         fprintf(out, "%*s", has_self ? *width + 2 : 0, has_self ? "self  " : "");
         fprintf(out, "%*s", has_total ? *width + 2 : 0, has_total ? "total  " : "");
@@ -188,7 +205,7 @@ struct error *print_side_by_side(const struct query *query, const struct side_by
 
     size_t name_width = MAX(terminal_width(out), used + LEAST_NAME_WIDTH) - used;
     for (const struct function_cost *row = rows->items; count--; row++) {
-        for (size_t i = 0; i < widths.count; i++) {
+        for (size_t i = 0; i < table->columns.count; i++) {
             const struct value_column *column = &table->columns.items[i];
             struct function_cost cell = side_by_side_cell(column, row);
             if (has_self)
@@ -198,6 +215,10 @@ struct error *print_side_by_side(const struct query *query, const struct side_by
                 print_amount(cell.total, query_value_unit(query, column->type), widths.items[i],
                              out);
         }
+        if (ratio.name && has_self)
+            print_ratio(event_ratio_cell(&ratio, row).self, out);
+        if (ratio.name && has_total)
+            print_ratio(event_ratio_cell(&ratio, row).total, out);
         spell_function(query, row, &name);
         print_shortened(&name, name_width, out);
         fputc('\n', out);

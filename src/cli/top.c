@@ -6,6 +6,7 @@
 #include "cli/inputs.h"
 #include "cli/summary.h"
 #include "query/amount.h"
+#include "query/event_ratio.h"
 #include "query/quality.h"
 
 enum {
@@ -172,6 +173,24 @@ static void write_json_function(const struct query *query, const struct side_by_
         }
         json_end_object(json);
     }
+    struct event_ratio ratio = event_ratio_choose(query, values);
+    if (ratio.name) {
+        json_put_number(json, "self_ratio", event_ratio_cell(&ratio, cost).self);
+        json_put_number(json, "total_ratio", event_ratio_cell(&ratio, cost).total);
+    }
+    json_end_object(json);
+}
+
+static void write_json_ratio(const struct query *query, const struct side_by_side *values,
+                             struct json_writer *json)
+{
+    struct event_ratio ratio = event_ratio_choose(query, values);
+    if (!ratio.name)
+        return;
+    json_begin_object(json, "ratio");
+    json_put_string(json, "numerator", query_value_name(query, ratio.numerator->type));
+    json_put_string(json, "denominator", query_value_name(query, ratio.denominator->type));
+    json_put_number(json, "total", event_ratio_whole(&ratio));
     json_end_object(json);
 }
 
@@ -214,6 +233,7 @@ static struct error *write_json(const struct top *top)
         json_end_object(&json);
     }
     json_end_array(&json);
+    write_json_ratio(query, &top->listings[0].values, &json);
     quality_write_json(&query->profile.run, &json);
     for (size_t i = 0; i < top->listing_count; i++) {
         const struct listing *listing = &top->listings[i];
@@ -280,6 +300,13 @@ static struct error *print_heading(const struct top *top)
                       query_value_name(query, column->type),
                       amount_readable(column->whole, query_value_unit(query, column->type)).text);
     append_other_values(top, &line);
+    struct event_ratio ratio = event_ratio_choose(query, &top->listings[0].values);
+    if (ratio.name && !isnan(event_ratio_whole(&ratio))) {
+        TRY(print_safely(&line));
+        buffer_printf(&line, "%s (%s / %s): %.3g", ratio.name,
+                      query_value_name(query, ratio.numerator->type),
+                      query_value_name(query, ratio.denominator->type), event_ratio_whole(&ratio));
+    }
     return print_safely(&line);
 }
 

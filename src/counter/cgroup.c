@@ -223,12 +223,8 @@ struct error *cgroup_list_processes(const struct cgroup *cgroup, id_list *ret)
     CLEANUP(buffer_deinit) struct buffer text = {0};
     TRY_ALLOC(vec_push(&folders, cgroup->members));
     for (size_t i = 0; i < folders.count; i++) {
-        char *rest = sysfile_read(&text, "%s/cgroup.procs", folders.items[i]) ? text.data : NULL;
-        for (char *line; (line = strsep(&rest, "\n"));) {
-            /* One of another PID namespace is listed as 0. */
-            uint32_t pid = strtoul(line, NULL, 10);
-            TRY_ALLOC(!pid || vec_push(ret, pid));
-        }
+        if (sysfile_read(&text, "%s/cgroup.procs", folders.items[i]))
+            TRY(sysfile_parse_ids(text.data, ret));
         AUTO(closedir) DIR *folder = opendir(folders.items[i]);
         for (struct dirent *entry; folder && (entry = readdir(folder));) {
             if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||

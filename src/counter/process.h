@@ -11,7 +11,6 @@
      FIGURE_RANGE(FIGURE_PAGE_FAULTS, FIGURE_MEMORY))
 
 struct thread_use {
-    uint32_t tid;
     int64_t cpu_ns, waited_ns, switches;
 };
 
@@ -28,9 +27,9 @@ struct process_use {
     struct figures totals;
     /* Without the children; -1 before the first look. */
     int64_t own_cpu_ns;
-    /* /proc/PID/io, or -1. That of a zombie can be read but not opened. */
-    int io_fd;
-    VEC(struct thread_use) threads;
+    /* For sysfile_reread(). The I/O of a zombie can be read, but no longer opened. */
+    int stat_fd, io_fd;
+    VEC(struct known_thread) threads;
 };
 
 struct process_use process_use_init(uint32_t pid);
@@ -43,7 +42,7 @@ enum process_change {
 };
 
 /* Brings all but the threads up to date. */
-enum process_change process_use_update(struct process_use *process, bool keep_io_open);
+enum process_change process_use_update(struct process_use *process);
 
 /* Brings the threads up to date, and adds their increases to `sum`, whose `switches` are left alone
  * if they are below 0. `ret_children`, unless NULL, gets those of the threads that have run. */

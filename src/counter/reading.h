@@ -40,8 +40,9 @@ struct readings {
 void readings_deinit(struct readings *readings);
 void readings_clear(struct readings *readings);
 
-/* Adds `part`, which was counted on its `cpu`, to the sum that it belongs to; a level replaces. `series` tells apart
- * what must never be summed. A part that is `shared` by several CPUs is split by socket at most. */
+/* Adds `part`, which was counted on its `cpu`, to the sum that it belongs to; a level replaces.
+ * `series` tells apart what must never be summed. A part that is `shared` by several CPUs is split
+ * by socket at most. */
 MUST_USE struct error *readings_add(struct readings *readings, uint32_t series, bool shared,
                                     struct reading part);
 

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 
-#include "base/text.h"
 #include "counter/generic.h"
 
 #define NO_PMU "this machine offers no hardware counters, as is usual in a virtual machine"
@@ -113,9 +112,8 @@ static struct error *make_offer(struct supply *supply, const char *spelling, str
     error_free(error);
     ret->code = (struct event_code){0};
     /* Without a PMU its fields and events are unknown too, but that is not the cause. */
-    bool of_core =
-        starts_with(spelling, "cpu/") || event_table_find(&supply->catalog.table, spelling);
-    ret->problem = supply->no_hardware && of_core
+    bool of_pmu = strchr(spelling, '/') || event_table_find(&supply->catalog.table, spelling);
+    ret->problem = supply->no_hardware && of_pmu
                        ? supply->no_hardware
                        : arena_copy(&supply->texts, buffer_string(&text), text.size);
     TRY_ALLOC(ret->problem);

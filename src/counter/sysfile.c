@@ -1,11 +1,17 @@
 #include "counter/sysfile.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdarg.h>
+
+#include "base/macros.h"
 
 enum {
     /* Well above the number of CPUs that a kernel can be built for. */
-    MAX_RANGE_END = 1 << 16
+    MAX_RANGE_END = 1 << 16,
+    READ_BYTES = 4096,
+    /* Each holds a page of the kernel's memory. */
+    MAX_KEPT_DESCRIPTOR = 16384,
 };
 
 static bool read_formatted(struct buffer *ret, const char *format, va_list arguments)
@@ -29,6 +35,30 @@ bool sysfile_read(struct buffer *ret, const char *path_format, ...)
     bool found = read_formatted(ret, path_format, arguments);
     va_end(arguments);
     return found;
+}
+
+bool sysfile_reread(int *fd, struct buffer *ret, const char *path_format, ...)
+{
+    if (*fd < 0) {
+        char path[PATH_MAX];
+        va_list arguments;
+        va_start(arguments, path_format);
+        vsnprintf(path, sizeof(path), path_format, arguments);
+        va_end(arguments);
+        *fd = open(path, O_RDONLY | O_CLOEXEC);
+    }
+    /* /proc hands out a page at a time, so less than half of one is the end. */
+    ssize_t got = READ_BYTES;
+    for (ret->size = 0; got > READ_BYTES / 2; ret->size += MAX(got, 0))
+        got = buffer_reserve(ret, READ_BYTES)
+                  ? pread(*fd, ret->data + ret->size, READ_BYTES, (off_t)ret->size)
+                  : -1;
+    static long limit;
+    limit = limit ?: MIN(sysconf(_SC_OPEN_MAX) / 2, MAX_KEPT_DESCRIPTOR);
+    if (got < 0 || *fd > limit)
+        close_cleanup(fd);
+    buffer_string(ret);
+    return got >= 0 && !ret->failed;
 }
 
 int64_t sysfile_number(int64_t fallback, const char *path_format, ...)
@@ -67,6 +97,17 @@ struct error *sysfile_parse_ranges(const char *text, id_list *ret)
             TRY_ALLOC(vec_push(ret, id));
     }
     return NULL;
+}
+
+struct error *sysfile_parse_ids(const char *text, id_list *ret)
+{
+    for (char *end;; text = end) {
+        uint32_t id = strtoul(text, &end, 10);
+        if (end == text)
+            return NULL;
+        /* A process of another PID namespace is listed as 0. */
+        TRY_ALLOC(!id || vec_push(ret, id));
+    }
 }
 
 bool id_list_has(const id_list *list, uint32_t id)

@@ -11,6 +11,10 @@ DEFINE_CLEANUP(DIR *, closedir)
 /* Replaces the contents of `ret` with the file's, less the last newline. */
 bool sysfile_read(struct buffer *ret, const char *path_format, ...) PRINTF_LIKE(2);
 
+/* The same for a file that is read again and again, where opening it would be most of the cost.
+ * `*fd` starts out as -1, and stays open unless that would use up descriptors. */
+bool sysfile_reread(int *fd, struct buffer *ret, const char *path_format, ...) PRINTF_LIKE(3);
+
 /* The number, decimal or 0x..., that the file begins with, or `fallback`. */
 int64_t sysfile_number(int64_t fallback, const char *path_format, ...) PRINTF_LIKE(2);
 
@@ -23,5 +27,8 @@ int64_t sysfile_field(const char *text, const char *key);
 
 /* Appends the members of a list such as "0-3,8". */
 MUST_USE struct error *sysfile_parse_ranges(const char *text, id_list *ret);
+
+/* Appends numbers that have white space between them. */
+MUST_USE struct error *sysfile_parse_ids(const char *text, id_list *ret);
 
 bool id_list_has(const id_list *list, uint32_t id);

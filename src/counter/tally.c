@@ -63,7 +63,7 @@ static struct error *update(struct tally *tally, struct member *member, id_list 
     struct process_use *use = &member->use;
     struct figures before = use->totals;
     bool is_new = use->own_cpu_ns < 0;
-    enum process_change change = process_use_update(use, tally->kind == TARGET_COMMAND);
+    enum process_change change = process_use_update(use);
     if (change == PROCESS_GONE)
         member->membership = MEMBER_GONE;
     else if (is_new && use->is_silent && use->parent == (uint32_t)getpid())
@@ -127,10 +127,8 @@ static struct error *drop_the_departed(struct tally *tally)
 static struct error *list_own_children(id_list *ret)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    char *at = sysfile_read(&text, "/proc/self/task/%d/children", getpid()) ? text.data : NULL;
-    for (uint32_t child; at && (child = strtoul(at, &at, 10));)
-        TRY_ALLOC(vec_push(ret, child));
-    return NULL;
+    sysfile_read(&text, "/proc/self/task/%d/children", getpid());
+    return sysfile_parse_ids(buffer_string(&text), ret);
 }
 
 static struct error *enrol_tree(struct tally *tally, const id_list *roots)

@@ -7,6 +7,7 @@ core_sources += files(
   'diff_judge.c',
   'diff_names.c',
   'diff_order.c',
+  'event_ratio.c',
   'filter.c',
   'functions.c',
   'gpu_blame.c',

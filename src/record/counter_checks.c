@@ -25,7 +25,8 @@ void check_hardware_events(const struct engine_settings *settings, struct findin
     if (offer.problem) {
         ret->verdict = VERDICT_MISSING;
         SAY(ret->detail, "%s",
-            supply.no_events ? "they need perf_event_open, as the perf engine does" : offer.problem);
+            supply.no_events ? "they need perf_event_open, as the perf engine does"
+                             : offer.problem);
         if (!supply.no_events)
             SAY(ret->remedy, "For IPC and top-down, turn on the virtual PMU");
         return;
@@ -74,8 +75,10 @@ void check_proc_figures(const struct engine_settings *settings, struct finding *
     static const struct {
         const char *topic, *file;
     } sources[] = {
-        {"utilisation", "/proc/stat"},   {"run-queue wait", "/proc/self/schedstat"},
-        {"I/O", "/proc/self/io"},        {"pressure", "/proc/pressure/cpu"},
+        {"utilisation", "/proc/stat"},
+        {"run-queue wait", "/proc/self/schedstat"},
+        {"I/O", "/proc/self/io"},
+        {"pressure", "/proc/pressure/cpu"},
         {"throttling", "/proc/self/cgroup"},
     };
     CLEANUP(buffer_deinit) struct buffer text = {0};
@@ -86,8 +89,8 @@ void check_proc_figures(const struct engine_settings *settings, struct finding *
         buffer_printf(list, "%s%s", list->size ? ", " : "", sources[i].topic);
     }
     ret->verdict = absent.size ? VERDICT_LIMITED : VERDICT_WORKS;
-    SAY(ret->detail, "%s%s%s", buffer_string(&present), absent.size ? "; this kernel keeps no " : "",
-        buffer_string(&absent));
+    SAY(ret->detail, "%s%s%s", buffer_string(&present),
+        absent.size ? "; this kernel keeps no " : "", buffer_string(&absent));
     if (strstr(buffer_string(&absent), "pressure"))
         SAY(ret->remedy, "For pressure, boot with psi=1");
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import folded, info
+from harness import folded, info, stackheat
 from lab import IS_ROOT, PERF_EVENT_OPEN, need
 from readings import Readings
 
@@ -296,8 +296,8 @@ def test_real_counters(lab, mode):
     assert groups == {r.labels["group"] for r in readings.all if r.running and "group" in r.labels}
 
     lab.run(mode, "record", "-e", "instructions,cycles", "--", program, "wide", turns, "narrow", turns)
-    top = json.loads(lab.run("auto", "top", lab.heat, "--json").stdout)
-    ratios = {function["name"]: function.get("ratio") for function in top["functions"]}
+    top = json.loads(stackheat("top", lab.heat, "--json").stdout)
+    ratios = {function["name"]: function["self_ratio"] for function in top["functions"]}
     assert ratios["narrow"] == pytest.approx(ipc["narrow"], rel=0.2)
     assert ratios["wide"] > 1.2
 
@@ -309,10 +309,18 @@ def test_several_events_are_each_a_value(lab, mode, events):
     lab.run(mode, "record", *events, "--", program, "child", "faults", FAULTS, "spin", 200)
     name = "faults" if "-efaults" in events else "page-faults"
     faults, time = (folded(lab.heat, "--value", value) for value in [name, "task-clock"])
-    assert sum(faults.values()) == pytest.approx(FAULTS, rel=0.02)
+    # At a frequency, the kernel weighs a software event by its next period, which can be longer.
+    assert FAULTS <= sum(faults.values()) < 1.5 * FAULTS
     assert sum(n for stack, n in faults.items() if stack.endswith(";faults")) > 0.7 * FAULTS
     assert sum(n for stack, n in faults.items() if ";spin" in stack) < 0.01 * FAULTS
     assert sum(ns for stack, ns in time.items() if ";spin" in stack) > 170e6
+
+    top = json.loads(stackheat("top", lab.heat, "--json").stdout)
+    above, below = (faults, time) if name == "page-faults" else (time, faults)
+    assert top["ratio"]["total"] == pytest.approx(sum(above.values()) / sum(below.values()))
+    own = [sum(n for s, n in v.items() if s.endswith(";faults")) for v in (above, below)]
+    ratio = next(f["self_ratio"] for f in top["functions"] if f["name"] == "faults")
+    assert ratio == (pytest.approx(own[0] / own[1]) if own[1] else None)
 
 
 def test_several_events_on_an_attach(lab):
@@ -357,3 +365,16 @@ def test_a_program_that_gains_privileges_is_not_passed_off_as_idle(lab):
 def test_a_stub_at_the_end_joins_the_last_interval(lab):
     readings, _ = count(lab, "auto", "nap", 410, flags=["--metrics-interval", "400ms"])
     assert min(reading.duration for reading in readings.of("user_time")) >= 100e6
+
+
+def test_top_shows_instructions_per_cycle_whichever_comes_first(tmp_path):
+    samples = [("cycles", 400, "slow"), ("instructions", 100, "slow"), ("instructions", 900, "fast"),
+               ("cycles", 300, "fast"), ("instructions", 5, "rare")]  # fmt: skip
+    script = tmp_path / "perf.txt"
+    script.write_text(
+        "".join(f"app 1 1.{i}: {n} {event}:\n\t1 {name} (app)\n\n" for i, (event, n, name) in enumerate(samples))
+    )
+    text = stackheat("top", script, "--value", "cycles,instructions").stdout
+    assert "IPC (instructions / cycles): 1.44" in text
+    rows = {line.split()[-1]: line.split()[-3] for line in text.splitlines()[-3:]}
+    assert rows == {"slow": "0.25", "fast": "3.00", "rare": "-"}
