@@ -18,7 +18,9 @@ CYCLES, INSTRUCTIONS, REF_CYCLES, SLOTS = 0, 1, 9, 0x400
 
 
 def corpus(name):
-    return CORPUS / name if (CORPUS / name).exists() else pytest.skip(f"{name} is not in the corpus")
+    return (
+        CORPUS / name if (CORPUS / name).exists() else pytest.skip(f"{name} is not in the corpus")
+    )
 
 
 def per_second(config):
@@ -100,7 +102,9 @@ def code_by_the_kernel(event):
 def test_every_sapphire_rapids_event_is_encoded_as_its_table_says(intel):
     path = corpus("sapphirerapids_core.json")
     events = json.loads(path.read_text())["Events"]
-    readings = record(intel, *(f"[{e['EventName']}]" for e in events), flags=["--metrics-file", path])
+    readings = record(
+        intel, *(f"[{e['EventName']}]" for e in events), flags=["--metrics-file", path]
+    )
     groups = intel.groups()
     assert len(events) > 390
     for event in events:
@@ -192,13 +196,15 @@ def test_an_event_file_for_another_maker_counts_nothing(amd):
 )
 def test_a_bad_event_takes_no_other_with_it(intel, name, reason):
     (intel.folder / "events.txt").write_text("cpu/circle,name='circle'/;\n")
-    bad, good = values(intel, f"[{name}] / [cycles]", "[cycles]", flags=["--metrics-file=events.txt"])
+    bad, good = values(
+        intel, f"[{name}] / [cycles]", "[cycles]", flags=["--metrics-file=events.txt"]
+    )
     assert reason in bad and good == 2e9
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_event_files_as_windows_saves_them(amd, encoding):
-    text = "# Mine\r\n\r\n  cpu/event=0xc2,name=\"a\"/ ,\r\ncpu/event=0xc3,name=b/;  # last\r\n"
+    text = '# Mine\r\n\r\n  cpu/event=0xc2,name="a"/ ,\r\ncpu/event=0xc3,name=b/;  # last\r\n'
     (amd.folder / "events.txt").write_bytes(text.encode(encoding))
     found = values(amd, "[a]", "[b]", flags=["--metrics-file=events.txt"])
     assert found == [per_second(0xC2), per_second(0xC3)]
@@ -275,9 +281,16 @@ def test_topdown_fractions_are_led_by_slots(intel):
 
 
 def test_uncore_boxes_and_sockets_add_up(intel):
-    formulas = ["[imc/event=5/]", "[uncore_cha/event=5/]", "[uncore_imc_1/event=6/]", "[energy-pkg]"]
+    formulas = [
+        "[imc/event=5/]",
+        "[uncore_cha/event=5/]",
+        "[uncore_imc_1/event=6/]",
+        "[energy-pkg]",
+    ]
     found = values(intel, *formulas[:2], formulas[3])
-    assert found == pytest.approx([4 * per_second(5), 6 * per_second(5), 2 * per_second(2) / 2**32], rel=1e-5)
+    assert found == pytest.approx(
+        [4 * per_second(5), 6 * per_second(5), 2 * per_second(2) / 2**32], rel=1e-5
+    )
     assert {(event.task, event.cpu) for event in intel.opened()} == {(-1, 0), (-1, 1)}
     readings = record(intel, *formulas[1:], flags=["--per", "cpu"])
     assert [r.labels.keys() - {"group"} for r in readings.of("energy-pkg")] == [{"socket"}] * 2
@@ -302,9 +315,15 @@ def test_both_kinds_of_core_add_up(tmp_path):
     machine = machines.alder_lake(tmp_path)
     (reading,) = record(machine, "[instructions] / [cycles]").of("instructions")
     assert (reading.value, reading.enabled, reading.running) == (3e9, 1e9, 1e9)
-    assert {(e.pmu, e.config >> 32) for e in machine.opened()} == {("cpu_core", 4), ("cpu_atom", 11)}
+    assert {(e.pmu, e.config >> 32) for e in machine.opened()} == {
+        ("cpu_core", 4),
+        ("cpu_atom", 11),
+    }
     assert values(machine, "[instructions]", flags=["--all"]) == [2 * 3e9]
-    assert {(event.pmu, event.cpu) for event in machine.opened()} == {("cpu_core", 0), ("cpu_atom", 1)}
+    assert {(event.pmu, event.cpu) for event in machine.opened()} == {
+        ("cpu_core", 0),
+        ("cpu_atom", 1),
+    }
 
 
 def test_a_ratio_with_an_event_of_one_kind_of_core_stays_on_that_kind(tmp_path):
@@ -328,7 +347,13 @@ def test_an_unprivileged_user_counts_user_mode_and_is_told(intel):
 
 def test_constants_of_the_machine(intel, tmp_path):
     facts = record(intel, "1").facts
-    constants = ["SOCKET_COUNT", "CORES_PER_SOCKET", "THREADS_PER_CORE", "CHAS_PER_SOCKET", "num_cpus"]
+    constants = [
+        "SOCKET_COUNT",
+        "CORES_PER_SOCKET",
+        "THREADS_PER_CORE",
+        "CHAS_PER_SOCKET",
+        "num_cpus",
+    ]
     assert [facts[f"const.{name}"] for name in constants] == ["2", "1", "2", "3", "4"]
     assert facts["cpuid"] == "GenuineIntel-6-8F-8"
     arm = machines.neoverse_n2(tmp_path / "arm")

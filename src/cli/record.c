@@ -53,7 +53,7 @@ static const struct option_spec option_specs[] = {
      "Sample on perf events instead of CPU time: page-faults, context-switches, cycles, "
      "instructions, cache-misses, a raw rNNNN, PMU/TERMS/, a tracepoint SYSTEM:NAME. Each becomes "
      "a "
-     "value, and 'top' shows the ratio of the first two."},
+     "value, and 'top' shows IPC or the ratio of the first two."},
     {"count", 'c', OPTION_COUNT, FIELD(recorder.period), "PERIOD",
      "With -e, take a sample every PERIOD events instead of at a frequency."},
     {"metrics", 0, OPTION_FLAG, FIELD(metrics), NULL,

@@ -145,10 +145,17 @@ static const struct {
     const char *subject;
     void (*check)(const struct engine_settings *settings, struct finding *ret);
 } checks[] = {
-    {"timer engine", check_timer},    {"perf engine", check_perf},
-    {"kernel frames", check_kernel},  {"hardware events", check_hardware_events}, {"system events", check_system_events}, {"event names", check_event_names}, {"/proc figures", check_proc_figures},
-    {"wall time", check_wall},        {"C library", check_libc_names},
-    {"debuginfod", check_debuginfod}, {"OpenCL", check_gpu},
+    {"timer engine", check_timer},
+    {"perf engine", check_perf},
+    {"kernel frames", check_kernel},
+    {"hardware events", check_hardware_events},
+    {"system events", check_system_events},
+    {"event names", check_event_names},
+    {"/proc figures", check_proc_figures},
+    {"wall time", check_wall},
+    {"C library", check_libc_names},
+    {"debuginfod", check_debuginfod},
+    {"OpenCL", check_gpu},
 };
 
 struct error *checkup_run(struct checkup *ret)

@@ -9,9 +9,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from lab import IS_ROOT, PERF_EVENT_OPEN, need
 
 from harness import folded, info, stackheat
-from lab import IS_ROOT, PERF_EVENT_OPEN, need
 from readings import Readings
 
 every_access = pytest.mark.parametrize("mode", ["root", "auto", "refused"])
@@ -32,7 +32,9 @@ def overall(result):
 def wanting(*counters):
     """Options of `metrics` under which overall() gives the total of each counter."""
     names = [f"the_{re.sub(r'[^a-z]', '_', counter)}" for counter in counters]
-    defines = [f"--define={name}=[{counter}]" for name, counter in zip(names, counters, strict=True)]
+    defines = [
+        f"--define={name}=[{counter}]" for name, counter in zip(names, counters, strict=True)
+    ]
     return ["--csv", *defines, "-m", ",".join(names)]
 
 
@@ -84,12 +86,16 @@ def test_threads_children_and_orphans_are_counted(lab, mode):
 
 @every_access
 def test_times_match_the_kernels_own(lab, mode):
-    readings, output = count(lab, mode, "spin", 100, "faults", FAULTS, "report", 0, flags=["--metrics-interval", "1h"])
+    readings, output = count(
+        lab, mode, "spin", 100, "faults", FAULTS, "report", 0, flags=["--metrics-interval", "1h"]
+    )
     truth = json.loads(output)
     user, kernel = readings.total("user_time"), readings.total("system_time")
     # Freeing the pages comes after the report.
     assert user == pytest.approx(truth["user"], abs=25e6)
-    assert truth["user"] + truth["kernel"] <= user + kernel <= truth["user"] + truth["kernel"] + 60e6
+    assert (
+        truth["user"] + truth["kernel"] <= user + kernel <= truth["user"] + truth["kernel"] + 60e6
+    )
     assert 0.95 * (user + kernel) - 20e6 <= readings.total("task-clock") <= 2 * (user + kernel)
     assert readings.total("memory-bytes") == pytest.approx(FAULTS << 12, rel=0.1)
     parts = ["user", "system", "steal", "iowait", "idle"]
@@ -295,7 +301,9 @@ def test_real_counters(lab, mode):
     groups = {reading.labels.get("group") for reading in readings.all} - {None}
     assert groups == {r.labels["group"] for r in readings.all if r.running and "group" in r.labels}
 
-    lab.run(mode, "record", "-e", "instructions,cycles", "--", program, "wide", turns, "narrow", turns)
+    lab.run(
+        mode, "record", "-e", "instructions,cycles", "--", program, "wide", turns, "narrow", turns
+    )
     top = json.loads(stackheat("top", lab.heat, "--json").stdout)
     ratios = {function["name"]: function["self_ratio"] for function in top["functions"]}
     assert ratios["narrow"] == pytest.approx(ipc["narrow"], rel=0.2)
@@ -372,7 +380,10 @@ def test_top_shows_instructions_per_cycle_whichever_comes_first(tmp_path):
                ("cycles", 300, "fast"), ("instructions", 5, "rare")]  # fmt: skip
     script = tmp_path / "perf.txt"
     script.write_text(
-        "".join(f"app 1 1.{i}: {n} {event}:\n\t1 {name} (app)\n\n" for i, (event, n, name) in enumerate(samples))
+        "".join(
+            f"app 1 1.{i}: {n} {event}:\n\t1 {name} (app)\n\n"
+            for i, (event, n, name) in enumerate(samples)
+        )
     )
     text = stackheat("top", script, "--value", "cycles,instructions").stdout
     assert "IPC (instructions / cycles): 1.44" in text
