@@ -203,6 +203,10 @@ def test_other_lines_are_counted():
     assert result.stdout.split()[-2:] == ["70", "count"]
 
 
+def test_other_commands_point_to_metrics():
+    assert "'stackheat metrics' shows them" in stackheat("top", "-", input=CSV).stderr
+
+
 def test_the_output_for_people_is_refused_with_advice():
     text = "\n Performance counter stats for 'true':\n\n     48      page-faults\n"
     assert "perf stat -x," in stackheat("metrics", "-", input=text, status=1).stderr

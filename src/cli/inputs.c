@@ -70,6 +70,10 @@ static struct error *warn_of_idle_options(const struct reading_options *options,
                                           struct query *query)
 {
     struct run_info *run = &query->profile.run;
+    bool takes_counts = query->aggregate.details & DETAIL_ITEMS(ITEM_BIT(ITEM_READING));
+    if (!takes_counts && !strcmp(run_info_fact(run, FACT_FORMAT) ?: "", FORMAT_PERF_STAT))
+        TRY(run_info_warn(
+            run, "`perf stat` writes counts and no stacks; 'stackheat metrics' shows them."));
     if (!query->aggregate.rows.count)
         return NULL;
     if (options->lines && !has_lines(&query->profile))

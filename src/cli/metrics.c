@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <strings.h>
 
 #include "base/macros.h"
@@ -196,12 +197,15 @@ static struct error *read_input(struct job *job, const string_list *operands)
         return error_usage("--per takes cpu or socket, not '%s'", per);
     if (operands->count != 1)
         return error_usage("give one input, or -- and a command, or -p, --cgroup, --all or --list");
-    TRY(inputs_check_output(settings->output, operands->items, 1));
+    const char *path = operands->items[0];
+    if (!strpbrk(path, "./-") && access(path, F_OK))
+        return error_errno(errno, "to count a command, put -- before it; cannot open %s", path);
+    TRY(inputs_check_output(settings->output, &path, 1));
     struct load_request request = {
         .details = DETAIL_READINGS, .all_values = true, .skips_gpu_idle = true};
-    TRY(inputs_load(&settings->reading, operands->items, 1, request, &job->query));
+    TRY(inputs_load(&settings->reading, &path, 1, request, &job->query));
     TRY(metric_options_load(&settings->metrics, &job->query.profile.run, &job->choice));
-    TRY(evaluate(job, input_title(operands->items[0])));
+    TRY(evaluate(job, input_title(path)));
     return output_open(&job->out, settings->output);
 }
 

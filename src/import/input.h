@@ -7,6 +7,8 @@
 
 /* The fact that names the format of an input that is no recording. */
 #define FACT_FORMAT "format"
+/* The one format that holds no samples. */
+#define FORMAT_PERF_STAT "perf stat"
 
 /* A zeroed one gives the defaults. */
 struct input_options {

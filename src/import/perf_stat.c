@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "import/importer.h"
+#include "import/input.h"
 #include "import/lines.h"
 #include "import/perf_stat_line.h"
 #include "model/counter_names.h"
@@ -305,4 +306,4 @@ static struct error *read_perf_stat(struct stream *stream, struct profile *profi
     return line_reader_warn(&reader.lines, &profile->run);
 }
 
-const struct importer perf_stat_importer = {"perf stat", detect, read_perf_stat};
+const struct importer perf_stat_importer = {FORMAT_PERF_STAT, detect, read_perf_stat};

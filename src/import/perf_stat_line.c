@@ -56,6 +56,11 @@ static void skip_thousands_mark(struct span *text)
 /* NaN if it is none. */
 static double read_number(struct span text, char line_mark)
 {
+    uint64_t whole;
+    if (span_to_u64(text, 10, &whole))
+        return (double)whole;
+    if (span_is_empty(text) || !is_digit(text.end[-1]))
+        return NAN;
     const char *mark = decimal_mark(text, line_mark);
     char digits[64];
     size_t size = 0;
@@ -205,8 +210,7 @@ bool stat_line_from_csv(struct span line, char separator, struct stat_line *ret)
     *ret = empty_line;
     ret->place = ret->cgroup = (struct span){line.start, line.start};
     const struct span *value = fields.items, *end = fields.items + fields.count;
-    while (value < end && !(read_value(value[0], 0, ret) &&
-                            (span_is_empty(value[1]) || is_name(value[1])) && is_name(value[2])))
+    while (value < end && !(is_name(value[2]) && (span_is_empty(value[1]) || is_name(value[1])) && read_value(value[0], 0, ret)))
         value++;
     if (value == end)
         return false;

@@ -66,6 +66,18 @@ static struct error *prepare(struct evaluator *evaluator, const struct binder *b
     return NULL;
 }
 
+/* What is missing before any count is in stays so, and most of a vendor's set often is. */
+static void drop_hopeless(struct evaluator *evaluator)
+{
+    evaluator_run(evaluator, NULL, NAN);
+    size_t kept = 0;
+    VEC_FOREACH (id, &evaluator->order) {
+        if (evaluator->slots[*id].value.state != VALUE_MISSING)
+            evaluator->order.items[kept++] = *id;
+    }
+    evaluator->order.count = kept;
+}
+
 struct error *evaluator_create(const struct metric_set *set, const metric_ids *wanted,
                                const struct counter_column *columns, size_t column_count,
                                struct evaluator **ret)
@@ -88,6 +100,7 @@ struct error *evaluator_create(const struct metric_set *set, const metric_ids *w
         if (evaluator->slots[*id].needed)
             TRY_ALLOC(vec_push(&evaluator->order, *id));
     }
+    drop_hopeless(evaluator);
     *ret = STEAL(evaluator);
     return NULL;
 }
@@ -149,7 +162,7 @@ void evaluator_run(struct evaluator *evaluator, const double *counts, double sec
         /* Of two that are missing, the one that lacks only a constant is nearer to being had. */
         const struct slot *other = &evaluator->slots[fallback];
         if (other->value.state != VALUE_MISSING || !slot->value.cause ||
-            (other->value.cause && !value_lacks_counter(other->value))) {
+            (other->value.cause && other->value.cause->kind == VARIABLE_CONSTANT)) {
             slot->value = other->value;
             slot->definition = other->definition;
         }

@@ -87,6 +87,9 @@ static struct value combine(const struct step *step, const struct value *steps)
         return value_of(calculate(step->kind, left.number, right.number));
     if (settles(step->kind, left) || settles(step->kind, right))
         return value_of(step->kind == STEP_OR);
+    bool may_settle = step->kind == STEP_AND || step->kind == STEP_OR;
+    if (may_settle && (left.state == VALUE_PENDING || right.state == VALUE_PENDING))
+        return (struct value){VALUE_PENDING, NAN};
     return left.state >= right.state ? left : right;
 }
 

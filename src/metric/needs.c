@@ -57,8 +57,9 @@ struct error *metric_needs(const struct metric_set *set, const metric_ids *wante
         struct metric_need need = {*id, .outlook = evaluator_value(evaluator, *id)};
         TRY_ALLOC(vec_push(ret, need));
         TRY(evaluator_basis(evaluator, *id, &basis));
-        VEC_FOREACH (column, &basis.columns)
-            TRY_ALLOC(vec_push(&ret->items[ret->count - 1].counters, columns.items[*column].name));
+        for (size_t i = 0; columns.items && i < basis.columns.count; i++)
+            TRY_ALLOC(vec_push(&ret->items[ret->count - 1].counters,
+                               columns.items[basis.columns.items[i]].name));
     }
     return NULL;
 }
