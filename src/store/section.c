@@ -60,6 +60,17 @@ void section_writer_deinit(struct section_writer *section)
         buffer_deinit(&section->columns[i].bytes);
 }
 
+/* Most numbers take one byte. */
+static size_t append_number(struct buffer *column, uint64_t number)
+{
+    if (number < 0x80 && column->size < column->capacity) {
+        column->data[column->size++] = (char)number;
+        return 1;
+    }
+    buffer_append_varint(column, number);
+    return varint_size(number);
+}
+
 size_t section_add_row(struct section_writer *section, const uint64_t *cells)
 {
     size_t size = 0;
@@ -69,8 +80,7 @@ size_t section_add_row(struct section_writer *section, const uint64_t *cells)
         if (encoding != UNSIGNED)
             stored = zigzag(stored);
         section->columns[i].previous = cells[i];
-        buffer_append_varint(&section->columns[i].bytes, stored);
-        size += varint_size(stored);
+        size += append_number(&section->columns[i].bytes, stored);
     }
     section->rows++;
     return size;

@@ -146,7 +146,7 @@ struct raw_gpu_counts {
 enum gpu_problem {
     /* The adapter knows of no counters on a device. */
     GPU_PROBLEM_NO_COUNTERS,
-    /* No thread of the runtime was seen to start. */
+    /* A kernel ran on a thread that is not known to be the runtime's. */
     GPU_PROBLEM_NO_WORKERS,
     /* With an errno: a worker's counters could not be opened or read. */
     GPU_PROBLEM_COUNTER_FAILED,

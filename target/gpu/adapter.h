@@ -28,12 +28,17 @@ struct gpu_name *gpu_intern(const char *text) GPU_API(gpu_intern);
 
 /* The counters that were asked for, on one kind of device. */
 struct gpu_counters {
-    /* Gives their totals so far, or reports a problem and returns false. */
-    bool (*read)(struct raw_gpu_reading *ret);
+    /* Gives their totals so far, or reports a problem and returns false. `is_start` on the thread
+     * that the runtime has told of a kernel's start. */
+    bool (*read)(bool is_start, struct raw_gpu_reading *ret);
 };
 
 /* For a device that is the CPU: the perf counters of the threads that the runtime has started. */
 extern const struct gpu_counters gpu_worker_counters GPU_API(gpu_worker_counters);
+
+/* Some runtimes have a thread that waits for kernels help to run them. It counts as a worker while
+ * it is lent. */
+void gpu_lend_thread(bool lent) GPU_API(gpu_lend_thread);
 
 struct gpu_adapter_device {
     enum gpu_runtime runtime;

@@ -62,17 +62,23 @@ static void set_loading_drivers(bool loading)
     is_loading_drivers = loading;
 }
 
+/* Some runtimes read their variables at every launch. */
+static bool is_named(const char *name, const char *wanted)
+{
+    return *name == *wanted && !strcmp(name, wanted);
+}
+
 static char *answer(const char *name, char *value, const void *caller)
 {
     KEEP_ERRNO;
     for (enum gpu_runtime runtime = 0; runtime < GPU_RUNTIME_COUNT; runtime++) {
         const struct runtime_hook *hook = &hooks[runtime];
-        if (!strcmp(name, hook->variable)) {
+        if (is_named(name, hook->variable)) {
             library_start();
             set_loading_drivers(false);
             if (library_active() && library.channel->gpu.adapters[runtime])
                 return with_adapter(runtime, value);
-        } else if (!strcmp(name, hook->first_variable) && is_in_file(caller, hook->loader)) {
+        } else if (is_named(name, hook->first_variable) && is_in_file(caller, hook->loader)) {
             set_loading_drivers(true);
         }
     }

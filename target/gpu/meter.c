@@ -34,7 +34,7 @@ void gpu_meter_start(struct gpu_meter *meter)
         meter->started = true;
         meter->is_shared = running++;
         meter->starts_seen = ++starts;
-        meter->has_reading = meter->counters && meter->counters->read(&meter->at_start);
+        meter->has_reading = meter->counters && meter->counters->read(true, &meter->at_start);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -43,7 +43,7 @@ void gpu_meter_stop(struct gpu_meter *meter, uint64_t id)
 {
     struct raw_gpu_counts raw = {RAW_GPU_COUNTS, .id = id};
     pthread_mutex_lock(&lock);
-    bool counted = meter->has_reading && meter->counters->read(&raw.increase);
+    bool counted = meter->has_reading && meter->counters->read(false, &raw.increase);
     raw.is_shared = meter->is_shared || meter->starts_seen != starts;
     running -= meter->started;
     /* One that ran without our hearing of its start has disturbed the others all the same. */

@@ -28,6 +28,8 @@ struct worker {
 };
 
 static struct worker *_Atomic workers;
+static _Thread_local struct worker *own;
+static _Thread_local bool is_started_by_runtime, is_counted;
 
 /* The program gets the numbers that it would get without us. */
 static long move_out_of_the_way(long fd)
@@ -59,7 +61,6 @@ static long open_group(uint32_t count)
             raw_syscall(SYS_close, fds[opened]);
         return fd;
     }
-    raw_syscall(SYS_ioctl, fds[0], PERF_EVENT_IOC_ENABLE, 0);
     return fds[0];
 }
 
@@ -85,10 +86,9 @@ static void prepare_signal_stack(void)
                     PREPARED_STACK_BYTES, MADV_POPULATE_WRITE);
 }
 
-void gpu_worker_start(void)
+static void enlist(void)
 {
     KEEP_ERRNO;
-    gpu_runtime_depth = 1;
     uint32_t count = gpu_counter_count();
     struct worker *worker = count ? calloc(1, sizeof(*worker)) : NULL;
     if (!worker)
@@ -100,6 +100,36 @@ void gpu_worker_start(void)
     raw_syscall(SYS_ioctl, worker->fd, PERF_EVENT_IOC_ID, &worker->id);
     while (!atomic_compare_exchange_weak(&workers, &worker->next, worker))
         continue;
+    own = worker;
+}
+
+/* The program may have closed the descriptor, and opened a file of its own there. */
+static bool is_intact(const struct worker *worker)
+{
+    uint64_t id = 0;
+    return !raw_syscall(SYS_ioctl, worker->fd, PERF_EVENT_IOC_ID, &id) && id == worker->id;
+}
+
+static void set_counted(bool counted)
+{
+    if (counted && (!own || own->pid != library.pid))
+        enlist();
+    is_counted = counted;
+    if (own && is_intact(own))
+        raw_syscall(SYS_ioctl, own->fd, counted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void gpu_worker_start(void)
+{
+    gpu_runtime_depth = 1;
+    is_started_by_runtime = true;
+    set_counted(true);
+}
+
+void gpu_lend_thread(bool lent)
+{
+    if (!is_started_by_runtime && gpu_counter_count())
+        set_counted(lent);
 }
 
 /* Returns 0 or an errno. */
@@ -107,9 +137,7 @@ static int add_counts(const struct worker *worker, struct raw_gpu_reading *sum)
 {
     if (worker->fd < 0)
         return -worker->fd;
-    /* The program may have closed the descriptor, and opened a file of its own there. */
-    uint64_t id = 0;
-    if (raw_syscall(SYS_ioctl, worker->fd, PERF_EVENT_IOC_ID, &id) || id != worker->id)
+    if (!is_intact(worker))
         return EBADF;
     struct {
         uint64_t count;
@@ -125,10 +153,14 @@ static int add_counts(const struct worker *worker, struct raw_gpu_reading *sum)
     return 0;
 }
 
-static bool read_workers(struct raw_gpu_reading *ret)
+static bool read_workers(bool is_start, struct raw_gpu_reading *ret)
 {
+    /* A runtime that is the CPU tells of a start on the thread that makes it. */
+    if (is_start && !is_counted) {
+        gpu_report_problem(GPU_PROBLEM_NO_WORKERS, 0);
+        return false;
+    }
     *ret = (struct raw_gpu_reading){0};
-    bool any = false;
     /* Those of a forked child's parent come last. */
     for (const struct worker *worker = workers; worker && worker->pid == library.pid;
          worker = worker->next) {
@@ -137,11 +169,8 @@ static bool read_workers(struct raw_gpu_reading *ret)
             gpu_report_problem(GPU_PROBLEM_COUNTER_FAILED, errnum);
             return false;
         }
-        any = true;
     }
-    if (!any)
-        gpu_report_problem(GPU_PROBLEM_NO_WORKERS, 0);
-    return any;
+    return true;
 }
 
 const struct gpu_counters gpu_worker_counters = {read_workers};

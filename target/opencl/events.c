@@ -4,9 +4,11 @@
 static cl_int finish(cl_command_queue handle)
 {
     OPEN_CALL(clFinish);
+    struct queue *queue = queue_find(handle);
+    queue_lend_thread(queue, true);
     cl_int status = TIMED(&call, below.clFinish(handle));
-    if (status != CL_INVALID_COMMAND_QUEUE)
-        pending_collect(queue_find(handle));
+    queue_lend_thread(queue, false);
+    pending_collect(queue);
     gpu_report_call(&call, status);
     return status;
 }
@@ -14,7 +16,10 @@ static cl_int finish(cl_command_queue handle)
 static cl_int wait_for_events(cl_uint count, const cl_event *events)
 {
     OPEN_CALL(clWaitForEvents);
+    const struct queue *queue = count && events && gpu_counting() ? queue_of_event(*events) : NULL;
+    queue_lend_thread(queue, true);
     cl_int status = TIMED(&call, below.clWaitForEvents(count, events));
+    queue_lend_thread(queue, false);
     bool waited = !status || status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     for (cl_uint i = 0; waited && i < count; i++)
         pending_collect_event(events[i]);

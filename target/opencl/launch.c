@@ -107,11 +107,15 @@ void launch_prepare(struct launch *launch, struct gpu_open_call *call,
         launch->counted = (struct counted){0};
     if (launch->counting && request->kind == GPU_KERNEL)
         add_gate(launch);
+    if (request->blocks)
+        queue_lend_thread(launch->queue, true);
 }
 
 void launch_finish(struct launch *launch, cl_int status)
 {
     struct queue *queue = launch->queue;
+    if (launch->request.blocks)
+        queue_lend_thread(queue, false);
     if (launch->own_waits) {
         pthread_mutex_unlock(&queue->launch_lock);
         free(launch->own_waits);

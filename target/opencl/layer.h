@@ -43,6 +43,8 @@ struct queue {
     cl_platform_id platform;
     cl_context context;
     bool is_in_order;
+    /* A thread that waits for it may be made to run its kernels. */
+    bool borrows_waiters;
     /* We have turned profiling on, and the program has not. */
     bool hides_profiling;
     /* The list that the program gave, where we have given another. */
@@ -60,6 +62,13 @@ struct queue {
 
 /* NULL for an invalid handle, and when memory runs out. */
 struct queue *queue_find(cl_command_queue handle);
+
+/* Goes around each wait for `queue`, which may be NULL. */
+static inline void queue_lend_thread(const struct queue *queue, bool lent)
+{
+    if (queue && queue->borrows_waiters)
+        gpu_lend_thread(lent);
+}
 
 typedef cl_command_queue (*queue_creator)(cl_context context, cl_device_id device,
                                           const cl_queue_properties *list, cl_int *ret_status);

@@ -90,6 +90,14 @@ static struct queue *look_up(cl_command_queue handle)
     return queue;
 }
 
+/* Intel's CPU runtime does not, and of others we do not know. */
+static bool lets_waiters_sleep(cl_platform_id platform)
+{
+    char name[64] = "";
+    below.clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof(name) - 1, name, NULL);
+    return !strcmp(name, "Portable Computing Language");
+}
+
 static struct queue *adopt(cl_command_queue handle)
 {
     cl_device_id device_handle;
@@ -109,6 +117,7 @@ static struct queue *adopt(cl_command_queue handle)
     queue->id = queue_count++;
     queue->device = device ? device : queue->device;
     queue->is_in_order = !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    queue->borrows_waiters = queue->device->counters && !lets_waiters_sleep(queue->platform);
     queue->hides_profiling = queue->hides_list = false;
     if (known)
         return queue;

@@ -300,8 +300,8 @@ static cl_int bent_times(cl_event event, cl_profiling_info name, size_t room, vo
     return status;
 }
 
-/* Changes the runtime's own table, below every layer. Prints when each kernel truly began, on our
- * clock, which the runtime's is taken to follow closely. */
+/* Changes the runtime's own table, below every layer. Prints when each kernel began on the
+ * runtime's true clock, and bounds on how far ours is ahead of CLOCK_MONOTONIC_RAW. */
 static void bent(void)
 {
     cl_icd_dispatch *table = *(cl_icd_dispatch **)platform;
@@ -318,7 +318,11 @@ static void bent(void)
         launch(queue, kernel, NULL, &event);
         CHECK(clFinish(queue));
         CHECK(true_times(event, CL_PROFILING_COMMAND_START, 8, &begin, NULL));
-        printf("%lu\n", begin);
+        struct timespec raw;
+        long before = now_ns();
+        clock_gettime(CLOCK_MONOTONIC_RAW, &raw);
+        long raw_ns = raw.tv_sec * 1000000000L + raw.tv_nsec, after = now_ns();
+        printf("%lu %ld %ld\n", begin, before - raw_ns, after - raw_ns);
         usleep(3000);
     }
 }
@@ -333,6 +337,11 @@ int main(int argc, char **argv)
         {"overflow", overflow}, {"crowd", crowd},           {"die", die},
         {"pages", pages},       {"tangle", tangle},         {"bent", bent},
     };
+    /* Names whatever layers there are once more, for the program that follows. */
+    if (argc > 2 && !strcmp(argv[1], "twice")) {
+        setenv("OPENCL_LAYERS", getenv("OPENCL_LAYERS"), 1); // NOLINT: it is set
+        execv(argv[0], argv + 1);
+    }
     argument = argc > 2 ? argv[2] : argument;
     for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {
         if (strcmp(argv[1], scenarios[i].name) != 0)
