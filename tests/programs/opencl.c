@@ -234,6 +234,8 @@ static void die(void)
     CHECK(clFlush(queue));
     for (cl_int status = CL_QUEUED; status != CL_COMPLETE; usleep(100))
         CHECK(clGetEventInfo(last, CL_EVENT_COMMAND_EXECUTION_STATUS, 4, &status, NULL));
+    /* PoCL's compiler has a handler for SIGSEGV. */
+    signal(atoi(argument), SIG_DFL);
     raise(atoi(argument));
     _exit(0);
 }

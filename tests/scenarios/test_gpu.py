@@ -9,10 +9,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from lab import Recording, need
+from lab import need
 
 import heat_reader
-from harness import ROOT, folded, stackheat
+from harness import folded, stackheat
 
 ICD = os.environ.get("STACKHEAT_OPENCL_ICD", "/etc/OpenCL/vendors/pocl.icd")
 IS_POCL = "pocl" in ICD
@@ -103,8 +103,8 @@ def test_a_timeline_has_the_runtimes_own_times_and_the_launching_stacks(bench, m
     others = amount(stacks, r";main;timeline;run_and_print;launch;spin_\[g\]$")
     assert others == sum(row["DurationNs"] for row in launches[:-1])
 
-    idle = bench.by_name("idle")
-    assert idle["compute_on_host"]["TotalDurationNs"] > 150 * MS
+    computed = recording.amount(";compute_on_host;")
+    assert bench.by_name("idle")["compute_on_host"]["TotalDurationNs"] > 0.8 * computed > 0
     waits = folded(bench.lab.heat, "--value", "gpu-idle-time")
     assert amount(waits, r";launch_behind_gate;launch;spin_\[g\]$") > 49.9 * MS
 
@@ -158,7 +158,7 @@ def test_many_threads_and_processes(bench):
         row["DurationNs"] for row in launches
     )
     ids = [
-        item.fields[0]
+        item.id
         for item in heat_reader.read(bench.lab.heat.read_bytes()).items
         if item.kind == "gpu call"
     ]
@@ -167,7 +167,6 @@ def test_many_threads_and_processes(bench):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV, 0])
 def test_a_sudden_end_keeps_every_completed_launch_and_counts_the_rest(bench, number):
-    # PoCL's compiler catches SIGSEGV once, unless it is told not to.
     recording = bench.scenario("die", int(number), status=128 + number if number else 0)
     assert bench.by_name("kernels")["spin"]["Calls"] == 500
     assert bench.by_name("stages")["spin"]["Untimed"] == 3

@@ -4,6 +4,7 @@ cmocka = dependency('cmocka')
 foreach name : [
   'base',
   'unwinder',
+  'gpu_clock',
   'metric',
   'noise',
   'output',

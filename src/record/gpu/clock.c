@@ -217,7 +217,8 @@ struct gpu_placement gpu_clock_place(struct gpu_clock *clock, const struct gpu_w
         clock->last_placed_end = begin + length;
     }
 
-    double own_error = MAX(fabs(begin - first), fabs(last - begin));
+    double own_error = MAX(fabs(begin - first), fabs(last - begin)) +
+ (clock->most_drift - clock->least_drift) * (wait + length);
     double error = strays ? own_error : MIN(clock->batch_error + fabs(begin - fitted), own_error);
     double queued = clamp(rint(begin - wait), call_begin, begin);
     double submitted =

@@ -1,0 +1,81 @@
+"""What `record --gpu` costs for tiny launches on PoCL, beside the bare loop."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+
+from measure import BUILD, STACKHEAT, Context, Figure
+
+Command = Sequence[str | Path]
+PROGRAM = BUILD / "bench/launches"
+LAUNCHES = 100_000
+MANY_LAUNCHES = 10_000_000
+
+
+def output_of(command: Command) -> str:
+    env = {**os.environ, "OCL_ICD_VENDORS": "pocl.icd"}
+    return subprocess.run(command, check=True, capture_output=True, text=True, env=env).stdout
+
+
+def recorded_launches(heat: Path) -> int:
+    """Of those with times; 0 if the recording warns of any loss."""
+    warnings = json.loads(output_of([STACKHEAT, "info", heat, "--json"]))["warnings"]
+    rows = output_of([STACKHEAT, "gpu", heat, "--table", "kernels", "--csv"]).splitlines()
+    return 0 if any("GPU" in warning for warning in warnings) else int(rows[1].split(",")[1])
+
+
+def loop_figures(context: Context, record: Command, heat: Path) -> Iterator[Figure]:
+    pin: Command = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+    ways: dict[str, Command] = {
+        "bare": pin,
+        "the recorder free": [*record, *pin],
+        "the recorder on that core too": [*pin, *record],
+    }
+    seconds: dict[str, list[float]] = {way: [] for way in ways}
+    lost = 0
+    for _ in range(max(context.rounds, 5)):
+        for way, prefix in ways.items():
+            seconds[way].append(float(output_of([*prefix, PROGRAM, str(LAUNCHES)])))
+            # One more launch compiles the kernel.
+            lost += 0 if way == "bare" else LAUNCHES + 1 - recorded_launches(heat)
+    bare = median(seconds.pop("bare"))
+    for way, times in seconds.items():
+        ratio = median(times) / bare
+        yield Figure(
+            f"{LAUNCHES:,} tiny launches on one core, {way}",
+            f"{ratio:.2f}x, {lost} lost",
+            f"bare: {bare * 1e3:.0f} ms",
+            "at most 1.8x, none lost",
+            ratio <= 1.8 and not lost,
+        )
+    size = heat.stat().st_size / LAUNCHES
+    yield Figure("file, a launch", f"{size:.1f} bytes", "", "at most 25 bytes", size <= 25)
+
+
+def memory_figure(record: Command, heat: Path) -> Figure:
+    first = MANY_LAUNCHES // 10
+    script = 'for count; do "$0" $count >/dev/null; grep VmHWM /proc/$PPID/status; done'
+    counts = [str(first), str(MANY_LAUNCHES - first)]
+    lines = output_of([*record, "sh", "-c", script, PROGRAM, *counts]).splitlines()
+    early, late = (int(line.split()[1]) / 1024 for line in lines)
+    lost = MANY_LAUNCHES + 2 - recorded_launches(heat)
+    return Figure(
+        "recorder's peak memory after 10 million launches",
+        f"{late:.0f} MB, {lost} lost",
+        f"after 1 million: {early:.0f} MB",
+        "flat",
+        late <= 1.5 * early and not lost,
+    )
+
+
+def figures(context: Context) -> Iterator[Figure]:
+    if not PROGRAM.exists():
+        yield Figure("GPU", "not measured", "", "needs OpenCL's headers and library", None)
+        return
+    heat = context.scratch / "gpu.heat"
+    record: Command = [STACKHEAT, "record", "--gpu", "--no-report", "-o", heat, "--"]
+    yield from loop_figures(context, record, heat)
+    yield memory_figure(record, heat)
