@@ -126,11 +126,16 @@ void launch_finish(struct launch *launch, cl_int status)
         gpu_report_call(launch->call, status);
         return;
     }
-    uint64_t id = gpu_report_launch(launch->call, launch->name, queue->device, &launch->command);
-    if (launch->request.ret_event)
-        below.clRetainEvent(*launch->ret_event);
-    pending_add(queue, *launch->ret_event, id, launch->counting ? &launch->counted : NULL,
-                launch->request.blocks);
+    struct enqueued command = {
+        .event = *launch->ret_event,
+        .id = gpu_report_launch(launch->call, launch->name, queue->device, &launch->command),
+        .is_shared = launch->request.ret_event,
+        .has_ended = launch->request.blocks,
+        .counted = launch->counting ? &launch->counted : NULL,
+    };
+    if (command.is_shared)
+        below.clRetainEvent(command.event);
+    pending_add(queue, &command);
     if (launch->request.blocks)
         pending_collect(queue);
 }

@@ -55,6 +55,7 @@ struct queue {
     /* Guards the commands that we hold an event of, from the oldest on. */
     pthread_mutex_t lock;
     struct pending *oldest, *newest;
+    struct pending *_Atomic spares;
     /* In serial mode, keeps a kernel right behind its marker. */
     pthread_mutex_t launch_lock;
     struct queue *next;

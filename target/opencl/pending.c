@@ -10,14 +10,16 @@ enum {
     MAX_YIELDS = 10000,
 };
 
-/* It is in its queue's list for as long as we hold the event. */
+/* It is in its queue's list until it is reported; if it is shared, for as long as we hold the event. */
 struct pending {
     struct pending *older, *newer;
     struct queue *queue;
     cl_event event;
     uint64_t id;
-    /* Guarded by the queue's lock. */
-    bool is_reported;
+    /* The program has the event too. */
+    bool is_shared;
+    /* Set under the queue's lock. */
+    atomic_bool is_reported;
     /* One until it is reported, and one for each thread that is looking at the event. It rises only
      * under the lock, and not once it is reported. */
     atomic_uint event_users;
@@ -41,10 +43,35 @@ cl_int event_status(cl_event event)
     return status;
 }
 
+/* Plain ones are kept for the queue's next commands: a block that one thread allocates and another
+ * frees is slow in any allocator. */
 static void disown(struct pending *pending)
 {
-    if (!--pending->owners)
+    if (--pending->owners)
+        return;
+    if (pending->is_counted) {
         free(pending);
+        return;
+    }
+    while (!atomic_compare_exchange_weak(&pending->queue->spares, &pending->newer, pending))
+        continue;
+}
+
+/* With the lock held, which makes this the only thread that takes any. */
+static struct pending *take_spare(struct queue *queue)
+{
+    struct pending *spare = queue->spares;
+    while (spare && !atomic_compare_exchange_weak(&queue->spares, &spare, spare->newer))
+        continue;
+    return spare;
+}
+
+/* With the lock held. */
+static void unlink_pending(struct pending *pending)
+{
+    struct queue *queue = pending->queue;
+    *(pending->older ? &pending->older->newer : &queue->oldest) = pending->newer;
+    *(pending->newer ? &pending->newer->older : &queue->newest) = pending->older;
 }
 
 /* The runtime is never called under our lock: it may call the program, which may call us. */
@@ -53,11 +80,11 @@ static void let_go_of_event(struct pending *pending)
     if (--pending->event_users)
         return;
     below.clReleaseEvent(pending->event);
-    struct queue *queue = pending->queue;
-    pthread_mutex_lock(&queue->lock);
-    *(pending->older ? &pending->older->newer : &queue->oldest) = pending->newer;
-    *(pending->newer ? &pending->newer->older : &queue->newest) = pending->older;
-    pthread_mutex_unlock(&queue->lock);
+    if (pending->is_shared) {
+        pthread_mutex_lock(&pending->queue->lock);
+        unlink_pending(pending);
+        pthread_mutex_unlock(&pending->queue->lock);
+    }
     disown(pending);
 }
 
@@ -67,7 +94,7 @@ static uint64_t read_time(cl_event event, cl_profiling_info name)
     return below.clGetEventProfilingInfo(event, name, sizeof(time), &time, NULL) ? 0 : time;
 }
 
-/* The caller is one of the event's users, and stays so. */
+/* The caller is one of the event's users, or its callback. */
 static void report(struct pending *pending, cl_int status)
 {
     struct raw_gpu_times times = {
@@ -83,12 +110,16 @@ static void report(struct pending *pending, cl_int status)
         if (pending->is_counted)
             gpu_meter_stop(&pending->counted->meter, pending->id);
         gpu_report_execution(pending->id, status == CL_COMPLETE ? &times : NULL);
-        pending->is_reported = true;
-        pending->event_users--;
+        atomic_store_explicit(&pending->is_reported, true, memory_order_relaxed);
+        if (!pending->is_shared)
+            unlink_pending(pending);
     }
     pthread_mutex_unlock(&pending->queue->lock);
-    if (is_first && pending->is_counted && pending->counted->marker)
+    if (!is_first)
+        return;
+    if (pending->is_counted && pending->counted->marker)
         gpu_turn_end(&pending->counted->turn);
+    let_go_of_event(pending);
 }
 
 /* With the lock held. Gives `pending` if the caller has become a user of its event. */
@@ -103,13 +134,8 @@ static struct pending *use_event(struct pending *pending)
 static void on_end(cl_event event, cl_int status, void *argument)
 {
     struct pending *pending = argument;
-    pthread_mutex_lock(&pending->queue->lock);
-    bool is_due = use_event(pending);
-    pthread_mutex_unlock(&pending->queue->lock);
-    if (is_due) {
+    if (!pending->is_reported)
         report(pending, status);
-        let_go_of_event(pending);
-    }
     disown(pending); // NOLINT(clang-analyzer-unix.Malloc): this callback is an owner
 }
 
@@ -168,36 +194,44 @@ static bool collect(struct pending *pending)
     return status <= CL_COMPLETE;
 }
 
-void pending_add(struct queue *queue, cl_event event, uint64_t id, const struct counted *counted,
-                 bool has_ended)
+/* NULL when memory runs out. */
+static struct pending *append(struct queue *queue, const struct enqueued *command)
 {
-    struct pending *pending = malloc(sizeof(*pending) + (counted ? sizeof(*counted) : 0));
+    const struct counted *counted = command->counted;
+    pthread_mutex_lock(&queue->lock);
+    struct pending *pending = counted ? NULL : take_spare(queue);
+    if (!pending)
+        pending = malloc(sizeof(*pending) + (counted ? sizeof(*counted) : 0));
+    if (pending) {
+        *pending = (struct pending){queue->newest, NULL, queue, command->event, command->id,
+                                    command->is_shared, .event_users = 2, .owners = 1,
+                                    .is_counted = counted};
+        if (counted)
+            *pending->counted = *counted;
+        *(queue->newest ? &queue->newest->newer : &queue->oldest) = pending;
+        queue->newest = pending;
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return pending;
+}
+
+void pending_add(struct queue *queue, const struct enqueued *command)
+{
+    const struct counted *counted = command->counted;
+    cl_event event = command->event;
+    struct pending *pending = append(queue, command);
     if (!pending) {
         if (counted)
             counted_let_run(counted);
         below.clReleaseEvent(event);
         return;
     }
-    *pending = (struct pending){.queue = queue,
-                                .event = event,
-                                .id = id,
-                                .event_users = 2,
-                                .owners = 1,
-                                .is_counted = counted};
-    if (counted)
-        *pending->counted = *counted;
-    pthread_mutex_lock(&queue->lock);
-    pending->older = queue->newest;
-    *(queue->newest ? &queue->newest->newer : &queue->oldest) = pending;
-    queue->newest = pending;
-    pthread_mutex_unlock(&queue->lock);
-
     if (counted)
         call_back(pending, event, CL_RUNNING, on_start);
     call_back(pending, event, CL_COMPLETE, on_end);
     if (counted)
         open_when_due(pending);
-    if (has_ended)
+    if (command->has_ended)
         collect(pending);
     else
         let_go_of_event(pending);

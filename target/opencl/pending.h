@@ -18,9 +18,17 @@ struct counted {
 /* Opens the gate at once, and releases the marker. */
 void counted_let_run(const struct counted *counted);
 
-/* Takes over a reference to `event`, and what is in `counted`, which may be NULL. */
-void pending_add(struct queue *queue, cl_event event, uint64_t id, const struct counted *counted,
-                 bool has_ended);
+struct enqueued {
+    /* A reference of our own, which is taken over. */
+    cl_event event;
+    uint64_t id;
+    /* The program has the event too; its call has waited for the command. */
+    bool is_shared, has_ended;
+    /* NULL, or taken over. */
+    const struct counted *counted;
+};
+
+void pending_add(struct queue *queue, const struct enqueued *command);
 
 /* Reports the oldest commands of the queue, up to the first that has not ended. */
 void pending_collect(struct queue *queue);

@@ -5,7 +5,6 @@
 
 #include "base/macros.h"
 
-#define SLICE_NS 5e6
 /* Over a longer time, a drift is not taken to be constant. */
 #define MEMORY_NS 10e9
 /* Twice what NTP may slew. More is believed only as far as the bounds prove it. */
@@ -15,6 +14,8 @@
 #define STRAY_NS 1e6
 
 enum {
+    /* A slice is about 4 ms. */
+    SLICE_BITS = 22,
     /* The newest bounds are not thinned out. */
     DENSE_BOUNDS = 8,
 };
@@ -63,11 +64,11 @@ static void add_bound(struct gpu_clock *clock, enum side side, uint64_t stamp, i
 {
     struct clock_bounds *bounds = side == LOWER ? &clock->lower : &clock->upper;
     double at = device_time(clock, stamp);
-    struct clock_bound bound = {at, host_time(clock, time_ns) - at, clock->serial};
+    struct clock_bound bound = {at, host_time(clock, time_ns) - at, clock->serial, stamp >> SLICE_BITS};
     /* In a deep queue, bounds from calls and from ends take turns. */
     for (unsigned back = 1; back <= MIN(bounds->count, 2); back++) {
         struct clock_bound *known = &bounds->items[bounds->count - back];
-        if (floor(known->at / SLICE_NS) != floor(at / SLICE_NS))
+        if (known->slice != bound.slice)
             continue;
         if (is_tighter(&bound, known, side, clock->drift))
             *known = bound;

@@ -33,7 +33,7 @@ struct gpu_placement {
 struct clock_bound {
     /* Both from the clock's origin. */
     double at, offset;
-    uint64_t serial;
+    uint64_t serial, slice;
 };
 
 struct clock_bounds {
