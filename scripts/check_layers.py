@@ -26,7 +26,7 @@ def violations(root: Path) -> list[str]:
         name = path.relative_to(root)
         if name.parts[0] == "target":
             # What is loaded into the profiled program shares nothing else with the recorder.
-            folder, allowed = "target", {"wire", "stackheat"}
+            folder, allowed = "target", {"wire", "stackheat", "gpu"}
         elif (folder := name.parts[1]) in ROW_OF:
             allowed = {folder, "stackheat"} | {
                 other for other in ROW_OF if ROW_OF[other] < ROW_OF[folder]

@@ -1,7 +1,7 @@
 # Loaded into other people's programs, so it is built one way whatever the build's options: never
 # with a sanitizer, and always optimised, since it relies on tail calls.
 preload_settings = {
-  'include_directories': includes,
+  'include_directories': [includes, include_directories('.')],
   'c_args': [
     '-U_FORTIFY_SOURCE',
     '-fcf-protection=none',

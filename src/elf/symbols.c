@@ -128,6 +128,12 @@ struct error *symbol_table_add(struct symbol_table *table, const struct elf_imag
     return NULL;
 }
 
+bool symbol_starts_with(const struct symbol *symbol, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return symbol && symbol_name(symbol).size >= size && !memcmp(symbol->name, prefix, size);
+}
+
 struct text_span symbol_name(const struct symbol *symbol)
 {
     size_t size = strnlen(symbol->name, symbol->name_room);

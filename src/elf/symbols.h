@@ -36,6 +36,8 @@ struct text_span {
 
 /* Without a version such as "@GLIBC_2.2.5". */
 struct text_span symbol_name(const struct symbol *symbol);
+/* False for NULL. */
+bool symbol_starts_with(const struct symbol *symbol, const char *prefix);
 
 /* The name by which programs ask for a library, such as "liblzma.so.5"; empty if it has none. */
 struct text_span library_name(const struct elf_image *image);

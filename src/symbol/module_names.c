@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "elf/instructions.h"
 #include "symbol/debug_file.h"
+#include "wire/gpu.h"
 
 #define OUR_OWN_TIME "[stackheat]"
 
@@ -117,8 +118,16 @@ struct error *module_names_function(struct module_names *names, uint64_t address
     }
     const struct symbol *symbol;
     TRY(module_function_symbol(module, names->symbols, address, &symbol));
-    /* Of our own library, only the functions that stand in for libc's mean anything to the user. */
-    if (module->is_ours && !(symbol && symbol->exported)) {
+    if (module->is_ours && symbol_starts_with(symbol, TRACED_CALL_PREFIX)) {
+        struct text_span name = symbol_name(symbol);
+        size_t prefix = strlen(TRACED_CALL_PREFIX);
+        ret->name = (struct text_span){symbol->name + prefix, name.size - prefix};
+        return NULL;
+    }
+    /* Of the rest of our library, only the stand-ins for libc's functions mean anything to a user.
+     */
+    if (module->is_ours &&
+        (!symbol || !symbol->exported || symbol_starts_with(symbol, GPU_API_PREFIX))) {
         *ret = (struct function_identity){{OUR_OWN_TIME, strlen(OUR_OWN_TIME)}, .is_plain = true};
         return NULL;
     }

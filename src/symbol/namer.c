@@ -294,14 +294,16 @@ static struct error *push_kernel_frame(struct namer *namer, const uint64_t *chai
     return push_address(namer, NULL, chain[index] - !is_exact, unnamed);
 }
 
-static struct error *is_own_clock(const struct code_address *code, bool *ret)
+static struct error *judge_own_frame(const struct code_address *code, bool *ret_is_clock,
+                                     bool *ret_is_call)
 {
     const struct symbol_table *symbols;
     const struct symbol *symbol;
     TRY(module_symbols(code->module, &symbols));
     TRY(module_function_symbol(code->module, symbols, code->address, &symbol));
-    *ret = symbol && symbol_name(symbol).size == strlen(OWN_CLOCK_FUNCTION) &&
-           starts_with(symbol->name, OWN_CLOCK_FUNCTION);
+    *ret_is_call = symbol_starts_with(symbol, TRACED_CALL_PREFIX);
+    *ret_is_clock = symbol && symbol_name(symbol).size == strlen(OWN_CLOCK_FUNCTION) &&
+                    starts_with(symbol->name, OWN_CLOCK_FUNCTION);
     return NULL;
 }
 
@@ -333,8 +335,9 @@ struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stac
         /* Our wrappers around libc are not the program's, but their own time is shown. */
         bool is_leaf = !i;
         if (code->module->is_ours && !is_leaf) {
-            TRY(is_own_clock(code, &is_leaf));
-            if (!is_leaf)
+            bool is_traced_call;
+            TRY(judge_own_frame(code, &is_leaf, &is_traced_call));
+            if (!is_leaf && !is_traced_call)
                 continue;
         }
         struct known_module *known;

@@ -9,6 +9,12 @@
 
 #include "wire/gpu_kinds.h"
 
+/* An adapter's function for the call NAME has this before the name. Stacks show it as NAME, since
+ * a loader leaves no frame of its own. */
+#define TRACED_CALL_PREFIX "traced_"
+/* Of what the preloaded library exports to the adapters. */
+#define GPU_API_PREFIX "stackheat_adapter_"
+
 enum gpu_runtime {
     GPU_RUNTIME_OPENCL,
     GPU_RUNTIME_COUNT,

@@ -10,7 +10,7 @@
 #include "wire/gpu.h"
 
 /* Exports the function under a name that no program uses. */
-#define GPU_API(name) __asm__("stackheat_" #name) __attribute__((visibility("default")))
+#define GPU_API(name) __asm__(GPU_API_PREFIX #name) __attribute__((visibility("default")))
 
 /* The name of a call, a kernel or a device. An adapter may define a static one by its text. */
 struct gpu_name {

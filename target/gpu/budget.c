@@ -3,7 +3,7 @@
  * A thread earns credit with time, and spends one on each stack. With less than one it takes the
  * stack by chance, and spends that fraction either way. So the cost is bounded, no pattern of
  * launches can fall into step with the choice, and the recorder knows each stack's exact chance. */
-#include "core.h"
+#include "gpu/core.h"
 
 enum {
     SITE_SLOTS = 4096,

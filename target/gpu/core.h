@@ -1,8 +1,8 @@
 /* What the files of the GPU core share, and what the rest of the preloaded library calls. */
 #pragma once
 
-#include "../library.h"
-#include "adapter.h"
+#include "gpu/adapter.h"
+#include "library.h"
 
 /* Above 0 while the thread is in a call of a runtime, and for good in a runtime's own threads. */
 extern _Thread_local unsigned gpu_runtime_depth;

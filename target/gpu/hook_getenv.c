@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "../next.h"
-#include "core.h"
+#include "gpu/core.h"
+#include "next.h"
 
 static const struct runtime_hook {
     /* A list of libraries with colons between them. Ours comes first, and so nearest to the

@@ -1,7 +1,7 @@
 /* Counters per launch: they run all the time, and are read before and after each kernel. */
 #include <pthread.h>
 
-#include "core.h"
+#include "gpu/core.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Commands that are running, and that have ever started. */

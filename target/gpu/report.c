@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../capture.h"
-#include "../records.h"
-#include "core.h"
+#include "capture.h"
+#include "gpu/core.h"
+#include "records.h"
 
 enum {
     NAME_BUCKETS = 4096

@@ -3,9 +3,9 @@
  * A kernel asks for its turn only when its dependencies are met, so events cannot deadlock the
  * queue, and the program's threads never wait here. But a running kernel may spin until another has
  * run. So a thread watches the turn, and lets the next kernel in when one has held it too long. */
-#include "../next.h"
-#include "../records.h"
-#include "core.h"
+#include "gpu/core.h"
+#include "next.h"
+#include "records.h"
 
 #define PATIENCE_NS INT64_C(2000000000)
 /* A kernel that ends this soon after it was overtaken is taken to have waited for the other. */

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "core.h"
+#include "gpu/core.h"
 
 /* Linux has it from 5.14 on, and glibc from 2.35. */
 #ifndef MADV_POPULATE_WRITE
@@ -116,7 +116,8 @@ static void set_counted(bool counted)
         enlist();
     is_counted = counted;
     if (own && is_intact(own))
-        raw_syscall(SYS_ioctl, own->fd, counted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        raw_syscall(SYS_ioctl, own->fd, counted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+                    0);
 }
 
 void gpu_worker_start(void)

@@ -135,7 +135,7 @@ FOR_EACH_ACTION(DEFINE_ACTION)
     }
 FOR_EACH_MAKER(DEFINE_MAKER)
 
-static cl_int unload_compiler(void)
+static cl_int traced_clUnloadCompiler(void)
 {
     OPEN_CALL(clUnloadCompiler);
     cl_int status = TIMED(&call, below.clUnloadCompiler());
@@ -143,8 +143,8 @@ static cl_int unload_compiler(void)
     return status;
 }
 
-static void *allocate_shared(cl_context context, cl_svm_mem_flags flags, size_t size,
-                             cl_uint alignment)
+static void *traced_clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size,
+                               cl_uint alignment)
 {
     OPEN_CALL(clSVMAlloc);
     void *memory = TIMED(&call, below.clSVMAlloc(context, flags, size, alignment));
@@ -152,7 +152,7 @@ static void *allocate_shared(cl_context context, cl_svm_mem_flags flags, size_t 
     return memory;
 }
 
-static void free_shared(cl_context context, void *memory)
+static void traced_clSVMFree(cl_context context, void *memory)
 {
     OPEN_CALL(clSVMFree);
     gpu_enter(&call);
@@ -163,11 +163,11 @@ static void free_shared(cl_context context, void *memory)
 
 void calls_install(cl_icd_dispatch *table)
 {
-#define INSTALL_ACTION(name, ...) table->name = traced_##name;
-#define INSTALL_MAKER(type, name, ...) table->name = traced_##name;
+#define INSTALL_ACTION(name, ...) INSTALL(name);
+#define INSTALL_MAKER(type, name, ...) INSTALL(name);
     FOR_EACH_ACTION(INSTALL_ACTION)
     FOR_EACH_MAKER(INSTALL_MAKER)
-    table->clUnloadCompiler = unload_compiler;
-    table->clSVMAlloc = allocate_shared;
-    table->clSVMFree = free_shared;
+    INSTALL(clUnloadCompiler);
+    INSTALL(clSVMAlloc);
+    INSTALL(clSVMFree);
 }

@@ -1,9 +1,10 @@
 /* Kernels, and the commands that move no data. */
 #include "launch.h"
 
-static cl_int run_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
-                        const size_t *offset, const size_t *grid, const size_t *group,
-                        EVENT_PARAMETERS)
+static cl_int traced_clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel,
+                                            cl_uint dimensions, const size_t *offset,
+                                            const size_t *grid, const size_t *group,
+                                            EVENT_PARAMETERS)
 {
     OPEN_LAUNCH(clEnqueueNDRangeKernel, GPU_KERNEL, false, kernel);
     cl_int status = TIMED(&call, below.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset,
@@ -16,7 +17,7 @@ static cl_int run_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimens
     return status;
 }
 
-static cl_int run_task(cl_command_queue queue, cl_kernel kernel, EVENT_PARAMETERS)
+static cl_int traced_clEnqueueTask(cl_command_queue queue, cl_kernel kernel, EVENT_PARAMETERS)
 {
     OPEN_LAUNCH(clEnqueueTask, GPU_KERNEL, false, kernel);
     cl_int status = TIMED(&call, below.clEnqueueTask(queue, kernel, EVENT_ARGUMENTS));
@@ -25,25 +26,26 @@ static cl_int run_task(cl_command_queue queue, cl_kernel kernel, EVENT_PARAMETER
     return status;
 }
 
-static cl_int run_native(cl_command_queue queue, void (*function)(void *), void *arguments,
-                         size_t size, cl_uint count, const cl_mem *objects, const void **places,
-                         EVENT_PARAMETERS)
+static cl_int traced_clEnqueueNativeKernel(cl_command_queue queue, void (*function)(void *),
+                                           void *arguments, size_t size, cl_uint count,
+                                           const cl_mem *objects, const void **places,
+                                           EVENT_PARAMETERS)
 {
     ENQUEUE(clEnqueueNativeKernel, GPU_KERNEL, false, 0, function, arguments, size, count, objects,
             places);
 }
 
-static cl_int marker(cl_command_queue queue, EVENT_PARAMETERS)
+static cl_int traced_clEnqueueMarkerWithWaitList(cl_command_queue queue, EVENT_PARAMETERS)
 {
     ENQUEUE(clEnqueueMarkerWithWaitList, GPU_BARRIER, false, 0);
 }
 
-static cl_int barrier(cl_command_queue queue, EVENT_PARAMETERS)
+static cl_int traced_clEnqueueBarrierWithWaitList(cl_command_queue queue, EVENT_PARAMETERS)
 {
     ENQUEUE(clEnqueueBarrierWithWaitList, GPU_BARRIER, false, 0);
 }
 
-static cl_int old_marker(cl_command_queue queue, cl_event *ret_event)
+static cl_int traced_clEnqueueMarker(cl_command_queue queue, cl_event *ret_event)
 {
     const cl_uint wait_count = 0;
     const cl_event *waits = NULL;
@@ -67,7 +69,8 @@ static cl_int finish_with_marker(struct launch *launch, cl_command_queue queue, 
     return status;
 }
 
-static cl_int old_wait(cl_command_queue queue, cl_uint wait_count, const cl_event *waits)
+static cl_int traced_clEnqueueWaitForEvents(cl_command_queue queue, cl_uint wait_count,
+                                            const cl_event *waits)
 {
     cl_event *ret_event = NULL;
     OPEN_LAUNCH(clEnqueueWaitForEvents, GPU_BARRIER, false, NULL);
@@ -75,7 +78,7 @@ static cl_int old_wait(cl_command_queue queue, cl_uint wait_count, const cl_even
                               TIMED(&call, below.clEnqueueWaitForEvents(queue, wait_count, waits)));
 }
 
-static cl_int old_barrier(cl_command_queue queue)
+static cl_int traced_clEnqueueBarrier(cl_command_queue queue)
 {
     const cl_uint wait_count = 0;
     cl_event *waits = NULL, *ret_event = NULL;
@@ -83,9 +86,9 @@ static cl_int old_barrier(cl_command_queue queue)
     return finish_with_marker(&launch, queue, TIMED(&call, below.clEnqueueBarrier(queue)));
 }
 
-static cl_int free_shared(cl_command_queue queue, cl_uint count, void **pointers,
-                          void (*function)(cl_command_queue, cl_uint, void **, void *),
-                          void *argument, EVENT_PARAMETERS)
+static cl_int traced_clEnqueueSVMFree(cl_command_queue queue, cl_uint count, void **pointers,
+                                      void (*function)(cl_command_queue, cl_uint, void **, void *),
+                                      void *argument, EVENT_PARAMETERS)
 {
     ENQUEUE(clEnqueueSVMFree, GPU_OTHER, false, 0, count, pointers, function, argument);
 }
@@ -103,17 +106,17 @@ DEFINE_HANDOVER(clEnqueueReleaseEGLObjectsKHR)
 
 void commands_install(cl_icd_dispatch *table)
 {
-    table->clEnqueueNDRangeKernel = run_range;
-    table->clEnqueueTask = run_task;
-    table->clEnqueueNativeKernel = run_native;
-    table->clEnqueueMarkerWithWaitList = marker;
-    table->clEnqueueBarrierWithWaitList = barrier;
-    table->clEnqueueMarker = old_marker;
-    table->clEnqueueWaitForEvents = old_wait;
-    table->clEnqueueBarrier = old_barrier;
-    table->clEnqueueSVMFree = free_shared;
-    table->clEnqueueAcquireGLObjects = traced_clEnqueueAcquireGLObjects;
-    table->clEnqueueReleaseGLObjects = traced_clEnqueueReleaseGLObjects;
-    table->clEnqueueAcquireEGLObjectsKHR = traced_clEnqueueAcquireEGLObjectsKHR;
-    table->clEnqueueReleaseEGLObjectsKHR = traced_clEnqueueReleaseEGLObjectsKHR;
+    INSTALL(clEnqueueNDRangeKernel);
+    INSTALL(clEnqueueTask);
+    INSTALL(clEnqueueNativeKernel);
+    INSTALL(clEnqueueMarkerWithWaitList);
+    INSTALL(clEnqueueBarrierWithWaitList);
+    INSTALL(clEnqueueMarker);
+    INSTALL(clEnqueueWaitForEvents);
+    INSTALL(clEnqueueBarrier);
+    INSTALL(clEnqueueSVMFree);
+    INSTALL(clEnqueueAcquireGLObjects);
+    INSTALL(clEnqueueReleaseGLObjects);
+    INSTALL(clEnqueueAcquireEGLObjectsKHR);
+    INSTALL(clEnqueueReleaseEGLObjectsKHR);
 }

@@ -1,7 +1,7 @@
 /* The calls by which a program learns of its commands. */
 #include "pending.h"
 
-static cl_int finish(cl_command_queue handle)
+static cl_int traced_clFinish(cl_command_queue handle)
 {
     OPEN_CALL(clFinish);
     struct queue *queue = queue_find(handle);
@@ -13,7 +13,7 @@ static cl_int finish(cl_command_queue handle)
     return status;
 }
 
-static cl_int wait_for_events(cl_uint count, const cl_event *events)
+static cl_int traced_clWaitForEvents(cl_uint count, const cl_event *events)
 {
     OPEN_CALL(clWaitForEvents);
     const struct queue *queue = count && events && gpu_counting() ? queue_of_event(*events) : NULL;
@@ -27,7 +27,8 @@ static cl_int wait_for_events(cl_uint count, const cl_event *events)
     return status;
 }
 
-static cl_int get_info(cl_event event, cl_event_info name, size_t room, void *ret, size_t *ret_size)
+static cl_int traced_clGetEventInfo(cl_event event, cl_event_info name, size_t room, void *ret,
+                                    size_t *ret_size)
 {
     OPEN_CALL(clGetEventInfo);
     cl_int status = TIMED(&call, name == CL_EVENT_REFERENCE_COUNT
@@ -40,8 +41,8 @@ static cl_int get_info(cl_event event, cl_event_info name, size_t room, void *re
     return status;
 }
 
-static cl_int get_times(cl_event event, cl_profiling_info name, size_t room, void *ret,
-                        size_t *ret_size)
+static cl_int traced_clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t room,
+                                             void *ret, size_t *ret_size)
 {
     OPEN_CALL(clGetEventProfilingInfo);
     const struct queue *queue = queue_of_event(event);
@@ -55,8 +56,8 @@ static cl_int get_times(cl_event event, cl_profiling_info name, size_t room, voi
 
 void events_install(cl_icd_dispatch *table)
 {
-    table->clFinish = finish;
-    table->clWaitForEvents = wait_for_events;
-    table->clGetEventInfo = get_info;
-    table->clGetEventProfilingInfo = get_times;
+    INSTALL(clFinish);
+    INSTALL(clWaitForEvents);
+    INSTALL(clGetEventInfo);
+    INSTALL(clGetEventProfilingInfo);
 }

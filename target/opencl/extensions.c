@@ -53,33 +53,36 @@ static struct functions functions_for(cl_command_queue handle)
         return CL_INVALID_COMMAND_QUEUE;                                                           \
     ENQUEUE_FROM(functions, function, __VA_ARGS__)
 
-static cl_int copy_unified(cl_command_queue queue, cl_bool blocks, void *to, const void *from,
-                           size_t size, EVENT_PARAMETERS)
+static cl_int traced_clEnqueueMemcpyINTEL(cl_command_queue queue, cl_bool blocks, void *to,
+                                          const void *from, size_t size, EVENT_PARAMETERS)
 {
     ENQUEUE_EXTENSION(clEnqueueMemcpyINTEL, GPU_COPY, blocks, size, blocks, to, from, size);
 }
 
-static cl_int fill_unified(cl_command_queue queue, void *memory, const void *pattern,
-                           size_t pattern_size, size_t size, EVENT_PARAMETERS)
+static cl_int traced_clEnqueueMemFillINTEL(cl_command_queue queue, void *memory,
+                                           const void *pattern, size_t pattern_size, size_t size,
+                                           EVENT_PARAMETERS)
 {
     ENQUEUE_EXTENSION(clEnqueueMemFillINTEL, GPU_FILL, false, size, memory, pattern, pattern_size,
                       size);
 }
 
-static cl_int set_unified(cl_command_queue queue, void *memory, cl_int value, size_t size,
-                          EVENT_PARAMETERS)
+static cl_int traced_clEnqueueMemsetINTEL(cl_command_queue queue, void *memory, cl_int value,
+                                          size_t size, EVENT_PARAMETERS)
 {
     ENQUEUE_EXTENSION(clEnqueueMemsetINTEL, GPU_FILL, false, size, memory, value, size);
 }
 
-static cl_int migrate_unified(cl_command_queue queue, const void *memory, size_t size,
-                              cl_mem_migration_flags flags, EVENT_PARAMETERS)
+static cl_int traced_clEnqueueMigrateMemINTEL(cl_command_queue queue, const void *memory,
+                                              size_t size, cl_mem_migration_flags flags,
+                                              EVENT_PARAMETERS)
 {
     ENQUEUE_EXTENSION(clEnqueueMigrateMemINTEL, GPU_COPY, false, size, memory, size, flags);
 }
 
-static cl_command_queue create_queue(cl_context context, cl_device_id device,
-                                     const cl_queue_properties *list, cl_int *ret_status)
+static cl_command_queue
+traced_clCreateCommandQueueWithPropertiesKHR(cl_context context, cl_device_id device,
+                                             const cl_queue_properties *list, cl_int *ret_status)
 {
     OPEN_CALL(clCreateCommandQueueWithPropertiesKHR);
     cl_platform_id platform = NULL;
@@ -97,15 +100,15 @@ static const struct replacement {
     size_t offset;
     void *ours;
 } replacements[] = {
-#define REPLACE(function, ours)                                                                    \
+#define REPLACE(function)                                                                          \
     {                                                                                              \
-#function, offsetof(struct functions, function), ours                                      \
+#function, offsetof(struct functions, function), traced_##function                         \
     }
-    REPLACE(clCreateCommandQueueWithPropertiesKHR, create_queue),
-    REPLACE(clEnqueueMemcpyINTEL, copy_unified),
-    REPLACE(clEnqueueMemFillINTEL, fill_unified),
-    REPLACE(clEnqueueMemsetINTEL, set_unified),
-    REPLACE(clEnqueueMigrateMemINTEL, migrate_unified),
+    REPLACE(clCreateCommandQueueWithPropertiesKHR),
+    REPLACE(clEnqueueMemcpyINTEL),
+    REPLACE(clEnqueueMemFillINTEL),
+    REPLACE(clEnqueueMemsetINTEL),
+    REPLACE(clEnqueueMigrateMemINTEL),
     {0},
 };
 
@@ -123,7 +126,8 @@ static void *replace(cl_platform_id handle, const struct replacement *replacemen
     return platform ? replacement->ours : theirs;
 }
 
-static void *get_for_platform(cl_platform_id platform, const char *name)
+static void *traced_clGetExtensionFunctionAddressForPlatform(cl_platform_id platform,
+                                                             const char *name)
 {
     OPEN_CALL(clGetExtensionFunctionAddressForPlatform);
     void *theirs = TIMED(&call, below.clGetExtensionFunctionAddressForPlatform(platform, name));
@@ -136,7 +140,7 @@ static void *get_for_platform(cl_platform_id platform, const char *name)
 }
 
 /* It does not say for which platform, so nothing can be replaced. */
-static void *get_for_any(const char *name)
+static void *traced_clGetExtensionFunctionAddress(const char *name)
 {
     OPEN_CALL(clGetExtensionFunctionAddress);
     void *theirs = TIMED(&call, below.clGetExtensionFunctionAddress(name));
@@ -146,6 +150,6 @@ static void *get_for_any(const char *name)
 
 void extensions_install(cl_icd_dispatch *table)
 {
-    table->clGetExtensionFunctionAddressForPlatform = get_for_platform;
-    table->clGetExtensionFunctionAddress = get_for_any;
+    INSTALL(clGetExtensionFunctionAddressForPlatform);
+    INSTALL(clGetExtensionFunctionAddress);
 }

@@ -5,7 +5,7 @@
 #include <CL/cl_icd.h>
 #include <pthread.h>
 
-#include "../gpu/adapter.h"
+#include "gpu/adapter.h"
 
 /* The functions below us: the runtime's, or another layer's. */
 extern cl_icd_dispatch below;
@@ -23,6 +23,8 @@ extern cl_icd_dispatch below;
         gpu_leave(call);                                                                           \
         timed_result;                                                                              \
     })
+
+#define INSTALL(function) table->function = traced_##function
 
 /* Each puts its functions into the table that the loader calls. */
 void calls_install(cl_icd_dispatch *table);

@@ -10,7 +10,8 @@ enum {
     MAX_YIELDS = 10000,
 };
 
-/* It is in its queue's list until it is reported; if it is shared, for as long as we hold the event. */
+/* It is in its queue's list until it is reported; if it is shared, for as long as we hold the
+ * event. */
 struct pending {
     struct pending *older, *newer;
     struct queue *queue;
@@ -203,9 +204,9 @@ static struct pending *append(struct queue *queue, const struct enqueued *comman
     if (!pending)
         pending = malloc(sizeof(*pending) + (counted ? sizeof(*counted) : 0));
     if (pending) {
-        *pending = (struct pending){queue->newest, NULL, queue, command->event, command->id,
-                                    command->is_shared, .event_users = 2, .owners = 1,
-                                    .is_counted = counted};
+        *pending = (struct pending){queue->newest,    NULL,        queue,
+                                    command->event,   command->id, command->is_shared,
+                                    .event_users = 2, .owners = 1, .is_counted = counted};
         if (counted)
             *pending->counted = *counted;
         *(queue->newest ? &queue->newest->newer : &queue->oldest) = pending;

@@ -136,8 +136,9 @@ struct queue *queue_find(cl_command_queue handle)
     return queue ? queue : adopt(handle);
 }
 
-static cl_command_queue create_with_flags(cl_context context, cl_device_id device,
-                                          cl_command_queue_properties flags, cl_int *ret_status)
+static cl_command_queue traced_clCreateCommandQueue(cl_context context, cl_device_id device,
+                                                    cl_command_queue_properties flags,
+                                                    cl_int *ret_status)
 {
     OPEN_CALL(clCreateCommandQueue);
     cl_int status = CL_SUCCESS;
@@ -216,8 +217,10 @@ cl_command_queue queue_create(struct gpu_open_call *call, queue_creator create, 
     return handle;
 }
 
-static cl_command_queue create_with_list(cl_context context, cl_device_id device,
-                                         const cl_queue_properties *list, cl_int *ret_status)
+static cl_command_queue traced_clCreateCommandQueueWithProperties(cl_context context,
+                                                                  cl_device_id device,
+                                                                  const cl_queue_properties *list,
+                                                                  cl_int *ret_status)
 {
     OPEN_CALL(clCreateCommandQueueWithProperties);
     return queue_create(&call, below.clCreateCommandQueueWithProperties, context, device, list,
@@ -239,8 +242,8 @@ static cl_int query(cl_command_queue handle, cl_command_queue_info name, size_t 
     return status;
 }
 
-static cl_int get_info(cl_command_queue handle, cl_command_queue_info name, size_t room, void *ret,
-                       size_t *ret_size)
+static cl_int traced_clGetCommandQueueInfo(cl_command_queue handle, cl_command_queue_info name,
+                                           size_t room, void *ret, size_t *ret_size)
 {
     OPEN_CALL(clGetCommandQueueInfo);
     cl_int status = TIMED(&call, query(handle, name, room, ret, ret_size));
@@ -248,8 +251,9 @@ static cl_int get_info(cl_command_queue handle, cl_command_queue_info name, size
     return status;
 }
 
-static cl_int set_flags(cl_command_queue handle, cl_command_queue_properties flags, cl_bool enable,
-                        cl_command_queue_properties *ret_old)
+static cl_int traced_clSetCommandQueueProperty(cl_command_queue handle,
+                                               cl_command_queue_properties flags, cl_bool enable,
+                                               cl_command_queue_properties *ret_old)
 {
     OPEN_CALL(clSetCommandQueueProperty);
     const cl_bitfield profiling = CL_QUEUE_PROFILING_ENABLE;
@@ -270,8 +274,8 @@ static cl_int set_flags(cl_command_queue handle, cl_command_queue_properties fla
 
 void queues_install(cl_icd_dispatch *table)
 {
-    table->clCreateCommandQueue = create_with_flags;
-    table->clCreateCommandQueueWithProperties = create_with_list;
-    table->clGetCommandQueueInfo = get_info;
-    table->clSetCommandQueueProperty = set_flags;
+    INSTALL(clCreateCommandQueue);
+    INSTALL(clCreateCommandQueueWithProperties);
+    INSTALL(clGetCommandQueueInfo);
+    INSTALL(clSetCommandQueueProperty);
 }

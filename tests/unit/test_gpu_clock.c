@@ -54,11 +54,12 @@ static struct outcome simulate(struct device device)
             free_ns = truth[i] + device.kernel_ns;
             uint64_t begin = stamp(&device, step_ns, truth[i]);
             uint64_t queued = device.lacks_stages ? begin : stamp(&device, step_ns, queued_ns);
-            witnesses[i] = (struct gpu_witness){now_ns,
-                                                queued_ns + 300 + noise(2000),
-                                                free_ns + 2000 + noise(50000),
-                                                {queued, queued, begin, stamp(&device, step_ns, free_ns)},
-                                                !device.lacks_stages};
+            witnesses[i] =
+                (struct gpu_witness){now_ns,
+                                     queued_ns + 300 + noise(2000),
+                                     free_ns + 2000 + noise(50000),
+                                     {queued, queued, begin, stamp(&device, step_ns, free_ns)},
+                                     !device.lacks_stages};
             gpu_clock_observe(&clock, &witnesses[i]);
         }
         gpu_clock_fit(&clock);
@@ -71,7 +72,8 @@ static struct outcome simulate(struct device device)
             outcome.stated_ns = MAX(outcome.stated_ns, at.error_ns);
             outcome.understated += off_ns > at.error_ns + 2;
             outcome.overlaps += at.begin_ns < placed_end_ns;
-            placed_end_ns = at.begin_ns + (int64_t)(witnesses[i].times.end - witnesses[i].times.begin);
+            placed_end_ns =
+                at.begin_ns + (int64_t)(witnesses[i].times.end - witnesses[i].times.begin);
         }
     }
     outcome.drift = 1 / (1 + clock.drift) - 1;

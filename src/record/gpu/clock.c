@@ -64,7 +64,8 @@ static void add_bound(struct gpu_clock *clock, enum side side, uint64_t stamp, i
 {
     struct clock_bounds *bounds = side == LOWER ? &clock->lower : &clock->upper;
     double at = device_time(clock, stamp);
-    struct clock_bound bound = {at, host_time(clock, time_ns) - at, clock->serial, stamp >> SLICE_BITS};
+    struct clock_bound bound = {at, host_time(clock, time_ns) - at, clock->serial,
+                                stamp >> SLICE_BITS};
     /* In a deep queue, bounds from calls and from ends take turns. */
     for (unsigned back = 1; back <= MIN(bounds->count, 2); back++) {
         struct clock_bound *known = &bounds->items[bounds->count - back];
@@ -219,7 +220,7 @@ struct gpu_placement gpu_clock_place(struct gpu_clock *clock, const struct gpu_w
     }
 
     double own_error = MAX(fabs(begin - first), fabs(last - begin)) +
- (clock->most_drift - clock->least_drift) * (wait + length);
+                       (clock->most_drift - clock->least_drift) * (wait + length);
     double error = strays ? own_error : MIN(clock->batch_error + fabs(begin - fitted), own_error);
     double queued = clamp(rint(begin - wait), call_begin, begin);
     double submitted =
