@@ -210,7 +210,8 @@ bool stat_line_from_csv(struct span line, char separator, struct stat_line *ret)
     *ret = empty_line;
     ret->place = ret->cgroup = (struct span){line.start, line.start};
     const struct span *value = fields.items, *end = fields.items + fields.count;
-    while (value < end && !(is_name(value[2]) && (span_is_empty(value[1]) || is_name(value[1])) && read_value(value[0], 0, ret)))
+    while (value < end && !(is_name(value[2]) && (span_is_empty(value[1]) || is_name(value[1])) &&
+                            read_value(value[0], 0, ret)))
         value++;
     if (value == end)
         return false;
