@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from measure import BUILD, STACKHEAT, Context, Figure
+from measure import BUILD, STACKHEAT, Context, Figure, run
 
 Command = Sequence[str | Path]
 PROGRAM = BUILD / "bench/launches"
@@ -71,6 +71,17 @@ def memory_figure(record: Command, heat: Path) -> Figure:
     )
 
 
+def reading_figure(heat: Path) -> Figure:
+    cost = run([STACKHEAT, "gpu", heat])
+    return Figure(
+        "kernels, utilisation and idle causes of those 10 million",
+        f"{cost.cpu_s:.1f} s, {cost.peak_mb:.0f} MB",
+        "",
+        "at most 64 MB",
+        cost.peak_mb <= 64,
+    )
+
+
 def figures(context: Context) -> Iterator[Figure]:
     if not PROGRAM.exists():
         yield Figure("GPU", "not measured", "", "needs OpenCL's headers and library", None)
@@ -79,3 +90,4 @@ def figures(context: Context) -> Iterator[Figure]:
     record: Command = [STACKHEAT, "record", "--gpu", "--no-report", "-o", heat, "--"]
     yield from loop_figures(context, record, heat)
     yield memory_figure(record, heat)
+    yield reading_figure(heat)
