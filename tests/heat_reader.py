@@ -163,8 +163,8 @@ class Segment:
 
     def samples(self, sections):
         values = ((self.types[number][0], amount) for number, amount in sections["values"])
-        for time, thread, stack, labels, count, _ in sections["samples"]:
-            amounts = dict(islice(values, count))
+        for time, thread, stack, labels, count, duration in sections["samples"]:
+            amounts = {name: cell + max(duration, 0) for name, cell in islice(values, count)}
             yield time, self.threads[thread], self.stacks[stack], self.label_sets[labels], amounts
 
     def items(self, sections):

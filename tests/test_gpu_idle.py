@@ -92,6 +92,7 @@ def test_a_cause_is_a_function_of_the_programs_own(tmp_path):
     read = [own("main"), own("load"), Frame("read", binary="/usr/lib/libc.so.6")]
     finish = [
         own("main"),
+        Frame("sgemm", binary="/usr/lib/libclblast.so.1"),
         Frame("clFinish", binary="/opt/lib/libOpenCL.so.1"),
         Frame("spin", binary="/opt/lib/libvendor.so"),
     ]

@@ -60,8 +60,9 @@ static bool is_own(const struct profile *profile, const struct function *functio
 }
 
 /* `frames` are outermost first, and not empty. A stack with no function of the program's own is
- * known by the last one before the runtime. */
-static size_t find_cause(const struct profile *profile, const id_list *frames)
+ * known by the last one before the runtime. Its callee is where it enters the runtime, if it does,
+ * and may be one past the last frame. */
+static size_t find_cause(const struct profile *profile, const id_list *frames, size_t *ret_callee)
 {
     size_t own = SIZE_MAX, end = 0;
     for (; end < frames->count; end++) {
@@ -72,7 +73,9 @@ static size_t find_cause(const struct profile *profile, const id_list *frames)
         if (is_own(profile, function))
             own = end;
     }
-    return own == SIZE_MAX ? end - 1 : own;
+    own = own == SIZE_MAX ? end - 1 : own;
+    *ret_callee = end < frames->count ? end : own + 1;
+    return own;
 }
 
 /* CAUSE_STATE_COUNT if it is unknown. Of the idle time that is no state of a thread, only that of a
@@ -108,7 +111,7 @@ static struct error *add_row(struct ranking *ranking, size_t row, double ns)
     id_list *frames = &ranking->frames;
     TRY(aggregate_frames(&query->aggregate, row, frames));
     TRY_ALLOC(frames->count || vec_push(frames, 0));
-    size_t at = find_cause(&query->profile, frames);
+    size_t callee, at = find_cause(&query->profile, frames, &callee);
     uint32_t name = frame_name_id(&query->names, frames->items[at]);
     uint32_t id = map_get(&ranking->row_ids, name);
     if (id == MAP_ABSENT) {
@@ -123,9 +126,9 @@ static struct error *add_row(struct ranking *ranking, size_t row, double ns)
     cause->total_ns += ns;
     if (state < CAUSE_STATE_COUNT)
         cause->state_ns[state] += ns;
-    if (at + 1 == frames->count)
+    if (callee == frames->count)
         return NULL;
-    return add_callee(ranking, cause, state == CAUSE_DEPENDENCY ? leaf : frames->items[at + 1], ns);
+    return add_callee(ranking, cause, state == CAUSE_DEPENDENCY ? leaf : frames->items[callee], ns);
 }
 
 static int compare_causes(const void *left, const void *right)

@@ -263,7 +263,8 @@ static struct error *read_sample(struct segment_decoder *decoder, const struct r
         if (!next_row(decoder, SECTION_VALUES, &value))
             return NULL;
         values[i].type = resolve(decoder, SECTION_VALUE_TYPES, value.cells[0]);
-        values[i].amount = (double)(int64_t)value.cells[1];
+        values[i].amount =
+            (double)(int64_t)(value.cells[1] + format_amount_base(sample.duration_ns));
     }
     if (decoder->malformed)
         return NULL;

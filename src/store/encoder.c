@@ -188,7 +188,8 @@ struct error *segment_encoder_add_sample(struct segment_encoder *encoder,
     uint32_t thread = local_id(encoder, SECTION_THREADS, sample->thread, write_thread);
     uint32_t labels = local_id(encoder, SECTION_LABEL_SETS, sample->labels, write_label_set);
     for (uint32_t i = 0; i < sample->value_count; i++)
-        ADD_ROW(encoder, SECTION_VALUES, sample->values[i].type, (int64_t)sample->values[i].amount);
+        ADD_ROW(encoder, SECTION_VALUES, sample->values[i].type,
+                (int64_t)sample->values[i].amount - format_amount_base(sample->duration_ns));
     ADD_ROW(encoder, SECTION_SAMPLES, sample->time_ns, thread, stack, labels, sample->value_count,
             sample->duration_ns);
     return encoder->out_of_memory ? &error_no_memory : NULL;

@@ -70,5 +70,11 @@ enum {
     ITEM_COMMON_COLUMNS = 5
 };
 
+/* Amounts are stored less this, since a stretch of time mostly amounts to its own length. */
+static inline uint64_t format_amount_base(int64_t duration_ns)
+{
+    return duration_ns > 0 ? duration_ns : 0;
+}
+
 __attribute__((nonnull)) uint32_t format_checksum(const void *bytes, uint32_t size);
 __attribute__((nonnull)) uint32_t format_header_checksum(const struct block_header *header);
