@@ -55,9 +55,9 @@ def test_filters_apply(story):
     assert not folded(story, *IDLE, "--thread", "helper")
 
 
-@pytest.mark.parametrize("form", ["pprof", "chrome"])
-def test_exports_keep_it(story, tmp_path, form):
-    stackheat("export", story, "-f", form, "-o", tmp_path / "exported", *IDLE)
+@pytest.mark.parametrize("options", [["-f", "pprof"], ["-f", "chrome", *IDLE]])
+def test_exports_keep_it(story, tmp_path, options):
+    stackheat("export", story, "-o", tmp_path / "exported", *options)
     assert folded(tmp_path / "exported", *IDLE) == STORY
 
 

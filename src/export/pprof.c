@@ -326,6 +326,7 @@ const struct exporter pprof_exporter = {
     .name = "pprof",
     .extensions = {".pb.gz", ".pprof", ".prof"},
     .binary = true,
+    .all_values = true,
     .details = DETAIL_THREADS | DETAIL_LABELS,
     .write = write_pprof,
 };
