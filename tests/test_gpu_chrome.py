@@ -60,9 +60,9 @@ def drawn(trace):
 def test_calls_devices_and_arrows(small):
     trace = Trace(small)
     assert drawn(trace) == [
-        ("queue 0", "gemm", 2001, 5000, 1),
-        ("queue 0", "gemm", 7000, 8000, 1),
-        ("queue 1", "scan", 9000, 9500, 2),
+        ("queue 0 of pid 100", "gemm", 2001, 5000, 1),
+        ("queue 0 of pid 100", "gemm", 7000, 8000, 1),
+        ("queue 1 of pid 100", "scan", 9000, 9500, 2),
         ("app 100: GPU calls", "enqueue", 1, 13, 1),
         ("app 100: GPU calls", "enqueue", 90, 91, 2),
         ("app 100: GPU calls", "enqueue", 9900, 9901, 3),

@@ -64,6 +64,7 @@ def test_exports_keep_it(story, tmp_path, options):
 def test_top_shows_it(story):
     top = json.loads(stackheat("top", story, "--json", *IDLE).stdout)
     assert (top["total"], top["functions"][0]["name"]) == (69 * MS, "gated_[g]")
+    assert "gpu-idle-time: 69.0 ms" in stackheat("top", story).stdout
 
 
 def test_causes_are_ranked(story):

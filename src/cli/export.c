@@ -96,6 +96,7 @@ static struct error *run(void *parsed, const string_list *operands, int *ret_sta
         .details = exporter->details,
         .preferred_value = exporter->preferred_value,
         .all_values = exporter->all_values,
+        .skips_gpu_idle = !exporter->all_values,
     };
     if (exporter->prepare)
         TRY(exporter->prepare(own, &request.details));

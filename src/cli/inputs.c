@@ -141,7 +141,7 @@ static struct error *load(const struct reading_options *options, const char *con
                    request.details | (options->by ? DETAIL_THREAD_FRAMES : 0), request.item_sink));
     CLEANUP(census_deinit) struct census census;
     census_init(&census, query_sink(query));
-    bool shows_idle = (request.all_values && !request.skips_gpu_idle) ||
+    bool shows_idle = (!request.skips_gpu_idle && (request.all_values || !options->values.count)) ||
                       names_value(options, VALUE_GPU_IDLE_TIME);
     const struct input_options input_options = {{show_progress, &census}, begin_file, !shows_idle};
     for (size_t i = 0; i < count; i++)

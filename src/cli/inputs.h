@@ -28,7 +28,7 @@ struct load_request {
     bool quiet;
     /* May be NULL. It gets the items that it asks for, which the query then need not keep. */
     struct sample_sink *item_sink;
-    /* With `all_values`: all but gpu-idle-time, which takes time to derive. */
+    /* gpu-idle-time, which takes time to derive, is only shown if the user names it. */
     bool skips_gpu_idle;
 };
 

@@ -16,7 +16,7 @@ enum stage {
 };
 
 struct device_slice {
-    /* `group` is the queue or, with a row for each kernel, the name. */
+    /* `group` is the process and its queue or, with a row for each kernel, the name. */
     int64_t device, group, stage, start_ns, end_ns;
     int64_t id, name, thread, call_ns, kind, flags, queue, index, bytes;
     int64_t grid[GPU_DIMENSIONS], work_group[GPU_DIMENSIONS];
@@ -48,6 +48,12 @@ static const char *string_of(const struct gpu_writer *writer, int64_t id)
     return profile_string(&writer->trace->query->profile, id);
 }
 
+static uint32_t pid_of(const struct gpu_writer *writer, int64_t thread)
+{
+    const struct profile *profile = &writer->trace->query->profile;
+    return profile_process(profile, profile_thread(profile, thread)->process)->pid;
+}
+
 static struct error *add_stage(struct gpu_writer *writer, struct device_slice *slice,
                                enum stage stage, int64_t start_ns, int64_t end_ns)
 {
@@ -63,9 +69,11 @@ static struct error *add_command(struct gpu_writer *writer, const struct item *i
     if (command->flags & GPU_NO_TIMES)
         return NULL;
     struct gpu_stages at = gpu_stages_of(item);
+    /* Each process numbers its own queues. */
+    int64_t queue = (int64_t)key_pair(pid_of(writer, item->thread), command->queue);
     struct device_slice slice = {
         .device = command->device,
-        .group = writer->options->kernel_rows ? command->name : command->queue,
+        .group = writer->options->kernel_rows ? command->name : queue,
         .id = command->id,
         .name = command->name,
         .thread = item->thread,
@@ -163,7 +171,8 @@ static void begin_group(struct gpu_writer *writer, uint32_t pid, const struct de
     if (writer->options->kernel_rows)
         buffer_append_string(title, string_of(writer, slice->name));
     else
-        buffer_printf(title, "queue %" PRId64, slice->queue);
+        buffer_printf(title, "queue %" PRId64 " of pid %u", slice->queue,
+                      pid_of(writer, slice->thread));
     if (slice->stage != STAGE_EXECUTED)
         buffer_printf(title, ": %s", stage_name(slice));
 }
