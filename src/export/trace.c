@@ -10,6 +10,8 @@ void trace_deinit(struct trace *trace)
     map_deinit(&trace->tids);
     map_deinit(&trace->taken_pids);
     map_deinit(&trace->taken_tids);
+    map_deinit(&trace->last_threads);
+    map_deinit(&trace->last_processes);
 }
 
 void trace_begin_event(struct trace *trace, struct trace_row row, const char *phase,
@@ -70,6 +72,22 @@ static struct error *claim_id(struct map *taken, uint32_t wanted, uint32_t *ret)
     return NULL;
 }
 
+/* A true id goes to the last to have it: before an exec or a change of name, little has happened.
+ */
+static struct error *find_last_holders(struct trace *trace)
+{
+    const struct profile *profile = &trace->query->profile;
+    for (uint32_t id = 0; id < intern_count(&profile->threads); id++) {
+        const struct thread *thread = profile_thread(profile, id);
+        uint32_t pid = profile_process(profile, thread->process)->pid;
+        uint32_t known = map_get(&trace->last_processes, pid);
+        TRY_ALLOC(map_put(&trace->last_threads, thread->tid, id) &&
+                  map_put(&trace->last_processes, pid,
+                          known == MAP_ABSENT ? thread->process : MAX(known, thread->process)));
+    }
+    return NULL;
+}
+
 struct error *trace_thread_row(struct trace *trace, uint32_t id, struct trace_row *ret)
 {
     const struct profile *profile = &trace->query->profile;
@@ -78,10 +96,14 @@ struct error *trace_thread_row(struct trace *trace, uint32_t id, struct trace_ro
     *ret = (struct trace_row){map_get(&trace->pids, thread->process), map_get(&trace->tids, id)};
     if (ret->tid != MAP_ABSENT)
         return NULL;
-    TRY(claim_id(&trace->taken_tids, MIN(thread->tid, INT32_MAX), &ret->tid));
+    if (!trace->last_threads.count)
+        TRY(find_last_holders(trace));
+    bool is_last = map_get(&trace->last_threads, thread->tid) == id;
+    TRY(claim_id(&trace->taken_tids, is_last ? MIN(thread->tid, INT32_MAX) : 0, &ret->tid));
     TRY_ALLOC(map_put(&trace->tids, id, ret->tid));
     if (ret->pid == MAP_ABSENT) {
-        TRY(claim_id(&trace->taken_pids, MIN(process->pid, INT32_MAX), &ret->pid));
+        is_last = map_get(&trace->last_processes, process->pid) == thread->process;
+        TRY(claim_id(&trace->taken_pids, is_last ? MIN(process->pid, INT32_MAX) : 0, &ret->pid));
         TRY_ALLOC(map_put(&trace->pids, thread->process, ret->pid));
         write_name(trace, *ret, "process_name", profile_string(profile, process->name));
     }

@@ -25,6 +25,10 @@ struct trace {
 
     /* Private. The ids in the trace, by process and thread of the profile, and those taken. */
     struct map pids, tids, taken_pids, taken_tids;
+    /* By tid: the last of the profile's threads to have it. */
+    struct map last_threads;
+    /* The same for processes. */
+    struct map last_processes;
 };
 
 void trace_deinit(struct trace *trace);

@@ -108,6 +108,12 @@ uint32_t annotations_labels(struct annotations *annotations, uint32_t tid)
     return thread && !annotations->error ? thread->label_set : 0;
 }
 
+uint32_t annotations_range(const struct annotations *annotations, uint32_t tid)
+{
+    const struct annotated_thread *thread = find_thread(annotations, tid);
+    return thread && thread->ranges.count ? thread->ranges.items[thread->ranges.count - 1].name : 0;
+}
+
 static struct error *record(struct annotations *annotations, const struct annotated_thread *thread,
                             enum item_kind kind, struct open_range range, int64_t end_ns)
 {

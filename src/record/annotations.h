@@ -36,6 +36,9 @@ MUST_USE struct error *annotations_take(struct annotations *annotations, const s
  * that no sample meets costs no memory. A failure gives 0, and annotations_finish() returns it. */
 uint32_t annotations_labels(struct annotations *annotations, uint32_t tid);
 
+/* The scribe's id for the name of its innermost range, or 0. */
+uint32_t annotations_range(const struct annotations *annotations, uint32_t tid);
+
 /* Ends the ranges that are open, and warns of what was wrong. `lost` found no room on their way. */
 MUST_USE struct error *annotations_finish(struct annotations *annotations, int64_t end_ns,
                                           uint64_t lost);

@@ -12,14 +12,18 @@
  */
 #define STEP_NS (3 * NS_PER_MS)
 #define MAX_LOOKING_SHARE 0.15
+/* What they have not used of their share is saved up to this, for when many threads start at once.
+ */
+#define MAX_SPARE_NS (300 * NS_PER_MS)
 /* How often processes are searched for threads that nothing has announced. */
-#define SCAN_NS (50 * NS_PER_MS)
+#define SCAN_NS_WITH_SWITCHES (50 * NS_PER_MS)
 #define SCAN_NS_PER_THREAD (250 * NS_PER_US)
 /* How long a stretch waits for its stack; that of a thread that hardly runs waits longer. */
 #define HOLD_NS (400 * NS_PER_MS)
 #define LONG_HOLD_NS (5 * NS_PER_SECOND)
 /* Less than this without a stack is worth no warning. */
 #define NOTABLE_UNSAMPLED_SHARE 0.05
+#define NOTABLE_UNSAMPLED_NS (100 * NS_PER_MS)
 
 enum {
     /* Beyond these, stretches with the same stack and state are merged. */
@@ -40,7 +44,10 @@ struct error *wall_check(void)
 /* The gaps are random, so that the looks keep step with no program. */
 static void set_next_look(struct wall *wall, int64_t now_ns, int64_t spent_ns)
 {
-    int64_t mean_ns = MAX(LOOK_NS, (int64_t)((double)spent_ns / MAX_LOOKING_SHARE));
+    int64_t mean_ns = wall->cursor ? LOOK_NS / 8 : LOOK_NS;
+    wall->spare_ns -= MIN(spent_ns, wall->spare_ns);
+    if (!wall->spare_ns)
+        mean_ns = MAX(LOOK_NS, (int64_t)((double)spent_ns / MAX_LOOKING_SHARE));
     wall->due_ns = now_ns + mean_ns / 2 + (int64_t)(hash_u64(now_ns) % mean_ns);
     struct itimerspec due = {
         .it_value = {wall->due_ns / NS_PER_SECOND, wall->due_ns % NS_PER_SECOND}};
@@ -61,6 +68,7 @@ struct error *wall_create(struct ledger *ledger, struct annotations *annotations
                           .round_start_ns = monotonic_ns(),
                           .round_ns = LOOK_NS,
                           .spare_descriptors = MIN(limit.rlim_cur / 4, 65536),
+                          .spare_ns = MAX_SPARE_NS,
                           .budget = STRETCH_BURST};
     if (wall->timer_fd < 0 ||
         epoll_ctl(wakeups, EPOLL_CTL_ADD, wall->timer_fd, &(struct epoll_event){EPOLLIN}))
@@ -87,7 +95,8 @@ void wall_destroy(struct wall *wall)
     vec_deinit(&wall->steps_due_ns);
     vec_deinit(&wall->free_places);
     map_deinit(&wall->by_tid);
-    buffer_deinit(&wall->stack_copy);
+    buffer_deinit(&wall->stack_copies[0]);
+    buffer_deinit(&wall->stack_copies[1]);
     close_cleanup(&wall->timer_fd);
     free(wall);
 }
@@ -124,12 +133,14 @@ struct error *wall_step(struct wall *wall, int64_t drained_ns)
 {
     int64_t earned = (drained_ns - wall->drained_ns) / (NS_PER_SECOND / STRETCHES_PER_SECOND);
     wall->budget = MIN(wall->budget + earned, STRETCH_BURST);
+    int64_t share_ns = (int64_t)((double)(drained_ns - wall->drained_ns) * MAX_LOOKING_SHARE);
+    wall->spare_ns = MIN(wall->spare_ns + share_ns, MAX_SPARE_NS);
     wall->drained_ns = drained_ns;
     int64_t start_ns = monotonic_ns(), now_ns = start_ns;
     if (start_ns < wall->due_ns)
         return NULL;
-    if (drained_ns - wall->scanned_ns >=
-        MAX(SCAN_NS, (int64_t)wall->by_tid.count * SCAN_NS_PER_THREAD)) {
+    if (drained_ns - wall->scanned_ns >= MAX(wall->has_switches ? SCAN_NS_WITH_SWITCHES : 0,
+                                             (int64_t)wall->by_tid.count * SCAN_NS_PER_THREAD)) {
         TRY(wall_find_new_threads(wall));
         wall->scanned_ns = drained_ns;
     }
@@ -176,11 +187,16 @@ struct error *wall_finish(struct wall *wall, int64_t end_ns)
                         "%.3f s of wall-time were lost: the file could not be written fast enough",
                         (double)wall->lost_ns / NS_PER_SECOND));
     double share = (double)wall->unsampled_ns / (double)MAX(wall->total_ns, 1);
-    if (wall->hidden_name[0] && share > NOTABLE_UNSAMPLED_SHARE)
+    if (share < NOTABLE_UNSAMPLED_SHARE || wall->unsampled_ns < NOTABLE_UNSAMPLED_NS)
+        return NULL;
+    if (wall->hidden_name[0])
         return scribe_warn(
             scribe,
             "%.0f%% of wall-time is [unsampled]: this user may not read the memory of "
             "%s. Run with sudo, or start it with stackheat",
             100 * share, wall->hidden_name);
-    return NULL;
+    return scribe_warn(scribe,
+                       "%.0f%% of wall-time is [unsampled]: no sample or look found those threads "
+                       "in time, as with very short or very many threads",
+                       100 * share);
 }

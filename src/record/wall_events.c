@@ -60,6 +60,7 @@ static struct error *add_thread(struct wall *wall, const struct event *event, bo
         copy_name(thread->name, event->name[0] ? event->name : creator->name);
     else
         task_read_name(thread->task, thread->name);
+    thread->is_paused = process && process->paused;
     if (process)
         thread->program = process->program;
     else
@@ -70,18 +71,21 @@ static struct error *add_thread(struct wall *wall, const struct event *event, bo
     return NULL;
 }
 
-/* Records all of the thread's life up to `time_ns`. */
-static struct error *settle(struct wall *wall, struct wall_thread *thread, int64_t time_ns)
+/* Records the thread's life up to `time_ns`; waits that lack a stack only if it is their last
+ * chance. */
+static struct error *settle(struct wall *wall, struct wall_thread *thread, int64_t time_ns,
+                            bool is_last_chance)
 {
     TRY(thread->has_switches ? switches_advance(wall, thread, time_ns)
                              : sums_advance(wall, thread, time_ns, true));
-    TRY(wall_settle_unseen(wall, thread, INT64_MAX));
+    if (is_last_chance)
+        TRY(wall_settle_unseen(wall, thread, INT64_MAX));
     return wall_settle_awake(wall, thread, 0);
 }
 
 struct error *wall_end_thread(struct wall *wall, struct wall_thread *thread, int64_t time_ns)
 {
-    TRY(settle(wall, thread, time_ns));
+    TRY(settle(wall, thread, time_ns, true));
     wall_remove_thread(wall, thread);
     return NULL;
 }
@@ -89,7 +93,7 @@ struct error *wall_end_thread(struct wall *wall, struct wall_thread *thread, int
 int64_t wall_likely_end(const struct wall_thread *thread, int64_t found_ns)
 {
     if (thread->has_switches)
-        return thread->flushed_ns;
+        return thread->since_ns;
     const struct sum_track *sums = &thread->sums;
     return sums->ending ? sums->alive_ns : (sums->alive_ns + MAX(found_ns, sums->alive_ns)) / 2;
 }
@@ -108,10 +112,35 @@ static struct error *take_process_event(struct wall *wall, const struct event *e
             thread->sums.alive_ns = MAX(thread->sums.alive_ns, event->time_ns);
             thread->sums.ending = true;
         } else {
-            TRY(settle(wall, thread, event->time_ns));
-            thread->sums.ending = false;
+            TRY(settle(wall, thread, event->time_ns, false));
+            thread->is_paused = event->kind == EVENT_PAUSE;
         }
     }
+    return NULL;
+}
+
+/* One thread is left, under the process's id, whichever it was before. */
+static struct error *take_exec(struct wall *wall, const struct event *event)
+{
+    bool had_others = false;
+    VEC_FOREACH (place, &wall->threads) {
+        /* Word of a program that the library cannot enter may come before its exec, or long after.
+         */
+        if (!*place || (*place)->task.pid != event->pid || (*place)->task.tid == event->pid ||
+            event->obstacle)
+            continue;
+        TRY(wall_end_thread(wall, *place, event->time_ns));
+        had_others = true;
+    }
+    struct wall_thread *thread = find_thread(wall, event->pid);
+    if (!thread)
+        return add_thread(wall, event, wall->has_switches, &thread);
+    TRY(settle(wall, thread, event->time_ns, true));
+    wall_forget_looks(wall, thread);
+    if (had_others && !thread->has_switches)
+        sums_begin(thread, false);
+    thread->sums.ending = thread->is_paused = false;
+    copy_name(thread->name, event->name);
     return NULL;
 }
 
@@ -143,8 +172,7 @@ struct error *wall_take(struct wall *wall, const struct event *event)
     case EVENT_FORK:
         return thread ? NULL : add_thread(wall, event, wall->has_switches, &thread);
     case EVENT_EXEC:
-        TRY(take_process_event(wall, event));
-        /* fall through */
+        return take_exec(wall, event);
     case EVENT_THREAD_NAME:
         if (!thread)
             return add_thread(wall, event, wall->has_switches, &thread);
@@ -189,7 +217,7 @@ struct error *wall_take_sample(struct wall *wall, const struct event *event, int
     TRY(wall_settle_awake(wall, thread, reach_ns + credit_ns + 1));
     TRY(scribe_fill_slot(wall->ledger->scribe, *ret_slot, stack, event->ticks));
     thread->has_sample = true;
-    thread->sample_labels = annotations_labels(wall->annotations, event->tid);
+    thread->sample_place = wall_place(wall, thread);
     thread->sample_credit_ns = reach_ns + credit_ns;
     TRY(wall_settle_awake(wall, thread, 0));
     thread->sample_credit_ns = MIN(thread->sample_credit_ns, 2 * interval_ns);

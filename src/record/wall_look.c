@@ -25,6 +25,8 @@ void wall_forget_looks(struct wall *wall, struct wall_thread *thread)
 {
     wall->spare_descriptors += thread->times_fd >= 0;
     close_cleanup(&thread->times_fd);
+    thread->times_fd = -1;
+    thread->last_look.stack = 0;
 }
 
 static struct error *name_wait(struct scribe *scribe, const struct raw_stack *stack, long syscall,
@@ -39,6 +41,15 @@ static struct error *name_wait(struct scribe *scribe, const struct raw_stack *st
     return scribe_leaf(scribe, *ret, name, FRAME_KERNEL, ret);
 }
 
+static struct error *copy_stack(struct wall_thread *thread, uint64_t sp, size_t size,
+                                struct buffer *room, struct stack_copy *ret)
+{
+    TRY_ALLOC(buffer_reserve(room, size));
+    *ret = (struct stack_copy){sp, task_read_memory(thread->task, sp, size, room->data),
+                               (const uint8_t *)room->data};
+    return NULL;
+}
+
 /* A copy counts only if the thread has not had a CPU from before its registers were read until
  * after its stack was. The end of a stack is not known, so the copy grows until it is enough. */
 static struct error *find_stack(struct wall *wall, struct wall_thread *thread,
@@ -47,21 +58,26 @@ static struct error *find_stack(struct wall *wall, struct wall_thread *thread,
     struct tracker *tracker = wall->ledger->tracker;
     struct tracked_process *process = tracker_find(tracker, thread->task.pid);
     uint64_t sp = wait->registers.value[REGISTER_SP], runs = sighting->times.runs;
-    for (size_t size = thread->stack_bytes ?: FIRST_STACK_BYTES; process; size *= 4) {
-        TRY_ALLOC(buffer_reserve(&wall->stack_copy, size));
-        uint8_t *bytes = (uint8_t *)wall->stack_copy.data;
-        size_t got = task_read_memory(thread->task, sp, size, bytes);
+    struct sampled_stack copy = {{wait->registers}};
+    for (size_t size = thread->stack_bytes ?: FIRST_STACK_BYTES, part = 0; process;) {
+        struct stack_copy *latest = &copy.snapshot.stacks[part];
+        TRY(copy_stack(thread, sp, size, &wall->stack_copies[part], latest));
         if (!read_times(wall, thread, &sighting->times) || sighting->times.runs != runs)
             break;
-        struct sampled_stack copy = {{wait->registers, {{sp, got, bytes}}}};
         struct raw_stack stack;
         enum chain_end end;
         TRY(tracker_unwind(tracker, process, &copy, &stack, &end));
-        if (end == CHAIN_OUT_OF_STACK && got == size && size < MAX_STACK_BYTES)
-            continue;
-        if (end != CHAIN_OUT_OF_STACK)
-            thread->stack_bytes = MIN(size, 16 * FIRST_STACK_BYTES);
-        return name_wait(wall->ledger->scribe, &stack, wait->syscall, &sighting->stack);
+        /* A signal's handler runs on a stack of its own. */
+        if (end == CHAIN_OUT_OF_STACK && !part && tracker->chain.last_sp - sp > MAX_STACK_BYTES) {
+            sp = tracker->chain.last_sp - RED_ZONE_BYTES;
+            part++;
+        } else if (end == CHAIN_OUT_OF_STACK && latest->size == size && size < MAX_STACK_BYTES) {
+            size = MIN(4 * size, MAX_STACK_BYTES);
+        } else {
+            if (end != CHAIN_OUT_OF_STACK)
+                thread->stack_bytes = MIN(size, 16 * FIRST_STACK_BYTES);
+            return name_wait(wall->ledger->scribe, &stack, wait->syscall, &sighting->stack);
+        }
     }
     return NULL;
 }
@@ -75,13 +91,13 @@ struct error *wall_look(struct wall *wall, struct wall_thread *thread, struct si
     if (last->stack && ret->times.runs == last->times.runs) {
         ret->activity = last->activity;
         ret->stack = last->stack;
-        ret->labels = last->labels;
+        ret->place = last->place;
     } else {
         struct task_wait wait;
         uint64_t runs = ret->times.runs;
         ret->activity = task_read_wait(thread->task, &wait);
         ret->time_ns = monotonic_ns();
-        ret->labels = annotations_labels(wall->annotations, thread->task.tid);
+        ret->place = wall_place(wall, thread);
         if (ret->activity == TASK_ASLEEP) {
             TRY(find_stack(wall, thread, &wait, ret));
         } else if (ret->activity == TASK_ASLEEP_HIDDEN && read_times(wall, thread, &ret->times)) {

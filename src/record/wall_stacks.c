@@ -22,6 +22,7 @@ enum {
     /* How far back a stretch looks for its like, and how many a list holds unmerged. */
     MERGE_REACH = 8,
     MAX_UNMERGED = 1024,
+    BEST_RANK = 4,
 };
 
 struct error *stretch_add(struct wall *wall, stretch_list *list, struct stretch stretch)
@@ -32,7 +33,7 @@ struct error *stretch_add(struct wall *wall, stretch_list *list, struct stretch 
     for (size_t back = 1; merges && back <= MIN(list->count, MERGE_REACH); back++) {
         struct stretch *like = &list->items[list->count - back];
         if (like->state != stretch.state || like->stack != stretch.stack ||
-            like->labels != stretch.labels)
+            like->place.labels != stretch.place.labels)
             continue;
         like->start_ns = MIN(like->start_ns, stretch.start_ns);
         like->end_ns = MAX(like->end_ns, stretch.end_ns);
@@ -45,12 +46,11 @@ struct error *stretch_add(struct wall *wall, stretch_list *list, struct stretch 
     return NULL;
 }
 
-struct error *wall_record(struct wall *wall, struct wall_thread *thread, struct stretch stretch)
+static struct error *write_stretch(struct wall *wall, struct wall_thread *thread,
+                                   struct stretch stretch)
 {
     struct scribe *scribe = wall->ledger->scribe;
     const struct tracked_process *process = tracker_find(wall->ledger->tracker, thread->task.pid);
-    if (stretch.amount_ns <= 0 || (process && process->paused))
-        return NULL;
     if (!scribe_has_room(scribe)) {
         wall->lost_ns += stretch.amount_ns;
         return NULL;
@@ -65,11 +65,19 @@ struct error *wall_record(struct wall *wall, struct wall_thread *thread, struct 
     wall->unsampled_ns += stretch.stack == wall->ledger->unsampled_stack ? stretch.amount_ns : 0;
     struct sample_value value = {wall->value_type, (double)stretch.amount_ns};
     struct sample sample = {
-        stretch.start_ns, stretch.stack,    .labels = stretch.labels,
+        stretch.start_ns, stretch.stack,    .labels = stretch.place.labels,
         .value_count = 1, .values = &value, .duration_ns = stretch.end_ns - stretch.start_ns};
     TRY(scribe_thread(scribe, &thread->program, thread->task.tid, thread->name, &sample.thread));
     TRY(wall_add_state(wall, stretch.state, &sample.labels));
     return scribe_add_sample(scribe, &sample);
+}
+
+struct error *wall_record(struct wall *wall, struct wall_thread *thread, struct stretch stretch)
+{
+    if (stretch.amount_ns <= 0 || thread->is_paused)
+        return NULL;
+    return stretch.stack ? write_stretch(wall, thread, stretch)
+                         : stretch_add(wall, &thread->unseen, stretch);
 }
 
 /* Takes `amount_ns` off the front of `stretch`. */
@@ -104,9 +112,9 @@ static struct error *record_awake(struct wall *wall, struct wall_thread *thread,
     thread->sample_credit_ns -= stretch.state == STATE_RUNNING ? covered_ns : 0;
     struct stretch covered = split(&stretch, covered_ns);
     covered.stack = wall_slot(thread);
-    covered.labels = thread->sample_labels;
+    covered.place = thread->sample_place;
     stretch.stack = stack_without_sample(wall, thread, &stretch);
-    stretch.labels = annotations_labels(wall->annotations, thread->task.tid);
+    stretch.place = wall_place(wall, thread);
     TRY(wall_record(wall, thread, covered));
     return wall_record(wall, thread, stretch);
 }
@@ -136,15 +144,18 @@ struct error *wall_settle_awake(struct wall *wall, struct wall_thread *thread, i
 void wall_credit_site(struct wall_thread *thread, const struct sighting *sighting,
                       int64_t credit_ns, int64_t length_ns)
 {
+    if (thread->is_paused)
+        return;
     struct wait_site *site = thread->sites;
-    for (struct wait_site *other = site; other < thread->sites + ARRAY_SIZE(thread->sites);
-         other++) {
-        if (site->stack != sighting->stack &&
-            (other->stack == sighting->stack || other->seen_ns < site->seen_ns))
-            site = other;
+    bool is_known = false;
+    for (size_t i = 0; i < ARRAY_SIZE(thread->sites) && !is_known; i++) {
+        struct wait_site *other = &thread->sites[i];
+        is_known = other->stack == sighting->stack && other->range == sighting->place.range;
+        site = is_known || other->seen_ns < site->seen_ns ? other : site;
     }
-    if (site->stack != sighting->stack || sighting->time_ns - site->seen_ns > SITE_LIFE_NS)
-        *site = (struct wait_site){sighting->stack, .shortest_ns = length_ns};
+    if (!is_known || sighting->time_ns - site->seen_ns > SITE_LIFE_NS)
+        *site =
+            (struct wait_site){sighting->stack, sighting->place.range, .shortest_ns = length_ns};
     site->credit_ns += credit_ns;
     site->seen_ns = MAX(site->seen_ns, sighting->time_ns);
     site->shortest_ns = MIN(site->shortest_ns, length_ns);
@@ -161,7 +172,7 @@ static int rank_site(const struct wait_site *site, const struct stretch *wait, i
     bool is_alike = wait->state == STATE_BLOCKED && 3 * length_ns >= 2 * site->shortest_ns &&
                     2 * length_ns <= 3 * site->longest_ns;
     if (is_alike && site->credit_ns > -MAX_DEBT_GAPS * gap_ns)
-        return 4;
+        return BEST_RANK;
     if (site->credit_ns > 0 && length_ns < site->credit_ns + MAX_DEBT_GAPS * gap_ns)
         return 3;
     if (!is_last_chance)
@@ -177,7 +188,10 @@ static struct wait_site *choose_site(struct wall_thread *thread, const struct st
     int best_rank = 0;
     for (struct wait_site *site = thread->sites; site < thread->sites + ARRAY_SIZE(thread->sites);
          site++) {
-        int rank = rank_site(site, wait, gap_ns, is_last_chance);
+        /* One of another range is the last resort, for ranges whose names never recur. */
+        bool is_near = site->range == wait->place.range;
+        int rank = is_near || is_last_chance ? rank_site(site, wait, gap_ns, is_last_chance) : 0;
+        rank += rank && is_near ? BEST_RANK : 0;
         if (rank > best_rank || (best && rank == best_rank && site->credit_ns > best->credit_ns)) {
             best = site;
             best_rank = rank;
@@ -208,7 +222,7 @@ struct error *wall_settle_unseen(struct wall *wall, struct wall_thread *thread, 
         wait->stack = site ? site->stack : wall->ledger->unsampled_stack;
         if (site)
             site->credit_ns = MAX(site->credit_ns - wait->amount_ns, -MAX_CREDIT_GAPS * gap_ns);
-        TRY(wall_record(wall, thread, *wait));
+        TRY(write_stretch(wall, thread, *wait));
     }
     unseen->count = kept;
     return NULL;

@@ -51,7 +51,7 @@ static struct error *record_wait(struct wall *wall, struct wall_thread *thread,
                                  const struct sighting *sighting, struct stretch stretch)
 {
     stretch.stack = sighting->stack;
-    stretch.labels = sighting->labels;
+    stretch.place = sighting->place;
     wall_credit_site(thread, sighting, -stretch.amount_ns, 0);
     return wall_record(wall, thread, stretch);
 }
@@ -92,17 +92,17 @@ static struct error *divide(struct wall *wall, struct wall_thread *thread,
     if (after_ns)
         TRY(record_wait(wall, thread, next, stretch_over(STATE_BLOCKED, last_ns, end_ns)));
 
-    uint32_t labels = annotations_labels(wall->annotations, thread->task.tid);
     struct stretch unseen =
         spread(STATE_BLOCKED, middle_ns, last_ns, blocked_ns - before_ns - after_ns);
     struct stretch runnable = spread(STATE_RUNNABLE, middle_ns, last_ns, wait_ns);
-    unseen.labels = runnable.labels = labels;
-    TRY(stretch_add(wall, &thread->unseen, unseen));
+    unseen.place = runnable.place = wall_place(wall, thread);
+    TRY(wall_record(wall, thread, unseen));
     bool was_woken = has_slept && run_ns < runs * SHORT_RUN_NS;
     if (was_woken && prior->stack)
         TRY(record_wait(wall, thread, prior, runnable));
     else
-        TRY(stretch_add(wall, was_woken ? &thread->unseen : &thread->awake, runnable));
+        TRY(was_woken ? wall_record(wall, thread, runnable)
+                      : stretch_add(wall, &thread->awake, runnable));
 
     track->owed_ns += run_ns;
     if (runs > 0)

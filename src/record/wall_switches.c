@@ -36,7 +36,7 @@ static struct error *divide(struct wall *wall, struct wall_thread *thread, int64
     if (track->state != STATE_BLOCKED)
         return stretch_add(wall, &thread->awake, stretch);
     stretch.stack = track->bound.stack;
-    stretch.labels = track->labels;
+    stretch.place = track->place;
     return stretch_add(wall, &track->ended, stretch);
 }
 
@@ -63,7 +63,7 @@ struct error *switches_take(struct wall *wall, struct wall_thread *thread,
     track->state_start_ns = event->time_ns;
     track->active = true;
     if (event->state == STATE_BLOCKED)
-        track->labels = annotations_labels(wall->annotations, thread->task.tid);
+        track->place = wall_place(wall, thread);
     return NULL;
 }
 
@@ -72,14 +72,6 @@ struct error *switches_take_sample(struct wall *wall, struct wall_thread *thread
     if (thread->switches.state == STATE_COUNT)
         thread->switches.state = STATE_RUNNING;
     return thread->switches.state == STATE_RUNNING ? divide(wall, thread, time_ns, false) : NULL;
-}
-
-static struct error *pass_on(struct wall *wall, struct wall_thread *thread, struct stretch stretch)
-{
-    if (!stretch.amount_ns)
-        return NULL;
-    return stretch.stack ? wall_record(wall, thread, stretch)
-                         : stretch_add(wall, &thread->unseen, stretch);
 }
 
 /* Passes the waits that have ended on. They share `woken_ns` of being runnable. */
@@ -99,8 +91,8 @@ static struct error *end_waits(struct wall *wall, struct wall_thread *thread, in
         wait->amount_ns -= woken.amount_ns;
         if (wait->count == 1)
             wait->end_ns = woken.start_ns = wait->end_ns - woken.amount_ns;
-        TRY(pass_on(wall, thread, *wait));
-        TRY(pass_on(wall, thread, woken));
+        TRY(wall_record(wall, thread, *wait));
+        TRY(wall_record(wall, thread, woken));
     }
     track->ended.count = 0;
     return NULL;
@@ -132,7 +124,11 @@ struct error *switches_step(struct wall *wall, struct wall_thread *thread, bool 
         TRY(end_waits(wall, thread, woken_ns));
         track->active = false;
     }
-    if (!is_due || track->state == STATE_COUNT)
+    /* The next drain is about to give this wait its stack, or to tell of the thread's end. */
+    bool is_open =
+        (sleeps && !track->bound.stack && track->pending.time_ns && track->pending.stack) ||
+        (thread->last_look.time_ns && thread->last_look.activity == TASK_GONE);
+    if (!is_due || is_open || track->state == STATE_COUNT)
         return NULL;
     TRY(divide(wall, thread, now_ns - (sleeps ? HELD_BACK_NS : 0), false));
     return end_waits(wall, thread, 0);

@@ -10,12 +10,19 @@
 /* How often what a thread has gathered is recorded, at the least. */
 #define FLUSH_NS (300 * NS_PER_MS)
 
+/* What a thread has said that it is doing, as ids of the scribe's: all of its labels, and the name
+ * of its innermost range. */
+struct wall_place {
+    uint32_t labels, range;
+};
+
 /* Time in one state. One that was merged from several covers more than its amount. */
 struct stretch {
     int64_t start_ns, end_ns, amount_ns;
     enum thread_state state;
-    /* The scribe's ids. The stack is 0 while it is not known. */
-    uint32_t stack, labels;
+    /* The scribe's id; 0 while it is not known. */
+    uint32_t stack;
+    struct wall_place place;
     /* How many were merged. */
     uint32_t count;
     /* It is running time from the end of one wait to the start of the next. */
@@ -26,7 +33,7 @@ typedef VEC(struct stretch) stretch_list;
 
 /* A stack at which a thread has lately been seen to sleep. */
 struct wait_site {
-    uint32_t stack;
+    uint32_t stack, range;
     /* The time that the looks say was spent here, less what has been recorded for it. */
     int64_t credit_ns;
     int64_t seen_ns;
@@ -42,7 +49,8 @@ struct sighting {
     int64_t gap_ns;
     struct task_times times;
     /* Where it sleeps; 0 if it is awake, or has moved during the look. */
-    uint32_t stack, labels;
+    uint32_t stack;
+    struct wall_place place;
 };
 
 /* For a thread that has switch records. */
@@ -56,7 +64,7 @@ struct switch_track {
     bool active;
     /* A look that no drain has caught up with, and the one that belongs to the present wait. */
     struct sighting pending, bound;
-    uint32_t labels;
+    struct wall_place place;
     /* Waits that have ended since the last look. */
     stretch_list ended;
     /* The part of the scheduler's sum of waiting that has been recorded as runnable. */
@@ -96,6 +104,8 @@ struct wall_thread {
     bool name_is_stale;
     /* It is followed from its start. */
     bool is_newborn;
+    /* Its process has asked to be left out from `since_ns` on. */
+    bool is_paused;
     int64_t born_ns;
     /* Its life has been divided into stretches up to here. */
     int64_t since_ns;
@@ -113,7 +123,7 @@ struct wall_thread {
     stretch_list awake, unseen;
     struct wait_site sites[8];
     bool has_sample;
-    uint32_t sample_labels;
+    struct wall_place sample_place;
     /* How much more running time the last sample can stand for. */
     int64_t sample_credit_ns;
 };
@@ -134,7 +144,9 @@ struct wall {
     size_t cursor;
     int64_t round_start_ns, round_ns;
     unsigned spare_descriptors;
-    struct buffer stack_copy;
+    struct buffer stack_copies[2];
+    /* How much longer looks may take than their share. */
+    int64_t spare_ns;
 
     uint32_t value_type;
     struct label states[STATE_COUNT];
@@ -144,6 +156,12 @@ struct wall {
     int64_t total_ns, unsampled_ns, lost_ns;
     char hidden_name[NAME_BYTES];
 };
+
+static inline struct wall_place wall_place(struct wall *wall, const struct wall_thread *thread)
+{
+    return (struct wall_place){annotations_labels(wall->annotations, thread->task.tid),
+                               annotations_range(wall->annotations, thread->task.tid)};
+}
 
 static inline uint32_t wall_slot(const struct wall_thread *thread)
 {
@@ -192,7 +210,7 @@ static inline struct stretch stretch_over(enum thread_state state, int64_t start
     return (struct stretch){start_ns, end_ns, end_ns - start_ns, state, .count = 1};
 }
 MUST_USE struct error *stretch_add(struct wall *wall, stretch_list *list, struct stretch stretch);
-/* For one whose stack is known. */
+/* For one whose stack is known, or else is that of a wait. */
 MUST_USE struct error *wall_record(struct wall *wall, struct wall_thread *thread,
                                    struct stretch stretch);
 /* The stretches in `awake` are given the stack in the thread's slot, as far as its credit goes;

@@ -164,7 +164,11 @@ struct error *tracker_apply(struct tracker *tracker, const struct event *event,
     case EVENT_FORK:
         return apply_fork(tracker, event, process);
     case EVENT_EXEC:
-        process->program.exec_count += !is_new;
+        /* A launch is announced before the program tells of itself. */
+        process->program.exec_count +=
+            !is_new && (process->has_run || process->program.exec_count ||
+                        strcmp(process->program.name, event->name) != 0);
+        process->paused = false;
         process->space.mappings.count = 0;
         process->has_run = false;
         forget_thread(tracker, event->pid);

@@ -54,6 +54,8 @@ struct tracker {
     VEC(struct tracked_process *) processes;
     /* NULL, or the first process of those profiled. It stays even once forgotten. */
     struct tracked_process *root;
+    /* Of the last tracker_unwind(). */
+    struct call_chain chain;
     /* NULL, or where the preloaded library can be read. perf gives only a name that leads nowhere.
      */
     const char *library_path;
@@ -64,7 +66,6 @@ struct tracker {
     VEC(struct thread_name) threads;
     struct module_cache *modules;
     struct unwinder *unwinder;
-    struct call_chain chain;
 };
 
 /* `live` says that the processes are running here and now, so /proc may be asked about them.

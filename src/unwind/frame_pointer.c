@@ -6,6 +6,8 @@
 enum {
     /* A false chain shows where it joins the true one, which it does within this many frames. */
     JUDGED_CALLS = 64,
+    /* What the C library has under main() or a thread's function, at most. */
+    START_FRAMES = 3,
     /* Locals this small may be the padding of another call's arguments. */
     DOUBTFUL_LOCALS_BYTES = 16,
 };
@@ -106,6 +108,15 @@ static struct error *weigh_call(struct code_address caller, struct code_address 
     return NULL;
 }
 
+struct error *frame_call_may_reach(struct code_address caller, struct code_address callee,
+                                   bool *ret)
+{
+    enum call_evidence evidence;
+    TRY(weigh_call(caller, callee, &evidence));
+    *ret = evidence != CALL_DIFFERS;
+    return NULL;
+}
+
 /* A dead frame that the function's own earlier calls have left leads back into the function. */
 static struct error *returns_to_itself(const struct code_address *frames, size_t count, bool *ret)
 {
@@ -132,7 +143,7 @@ struct error *frame_search_judge(const struct frame_search *search, uint64_t can
     bool is_expected = candidate == search->expected;
     bool reaches_on = chain->end == CHAIN_COMPLETE || chain->end == CHAIN_OUT_OF_STACK;
     if (is_expected && first != CALL_DIFFERS) {
-        *ret = first == CALL_AGREES || reaches_on ? FRAME_RIGHT : FRAME_WRONG;
+        *ret = first == CALL_AGREES || reaches_on ? FRAME_CERTAIN : FRAME_WRONG;
         return NULL;
     }
     /* A jump through a pointer, or from jump to jump, makes a true call look wrong. That is excused
@@ -145,9 +156,10 @@ struct error *frame_search_judge(const struct frame_search *search, uint64_t can
     }
     if (!doubtful && first == CALL_UNTOLD)
         TRY(returns_to_itself(frames, count, &doubtful));
+    bool is_outermost = count <= 1 + START_FRAMES && frames[1].module != frames[0].module;
     if (!doubtful && first == CALL_AGREES)
-        *ret = FRAME_RIGHT;
+        *ret = FRAME_LIKELY;
     else if (!doubtful && chain->end == CHAIN_COMPLETE)
-        *ret = is_expected ? FRAME_RIGHT : FRAME_POSSIBLE;
+        *ret = is_expected ? FRAME_CERTAIN : is_outermost ? FRAME_OUTERMOST : FRAME_POSSIBLE;
     return NULL;
 }

@@ -6,7 +6,8 @@
  * that function's return address. The prologue says where that is, unless the function has pushed
  * arguments or used alloca(). Then it is further up, past memory that may hold frames of calls
  * which have long returned. So each candidate is unwound from, and stands only if the calls in the
- * resulting chain lead to the functions that the chain names. */
+ * resulting chain lead to the functions that the chain names, and no other candidate does as well.
+ */
 #pragma once
 
 #include "unwind/unwinder.h"
@@ -29,12 +30,22 @@ MUST_USE struct error *frame_search_begin(struct code_address code, uint64_t sp,
 /* Gives the next candidate, the likeliest first. False at the end of the copied stack. */
 bool frame_search_next(struct frame_search *search, uint64_t *ret);
 
+/* False if the call at `caller` is plainly to another function than that of `callee`. */
+MUST_USE struct error *frame_call_may_reach(struct code_address caller, struct code_address callee,
+                                            bool *ret);
+
+/* From the worst to the best. */
 enum frame_verdict {
     FRAME_WRONG,
-    /* Nothing speaks against it, but the function was called through a pointer or from another
-     * file. It stands if no later candidate is right. */
+    /* Nothing speaks against it, but it makes the function the first of its thread or program.
+     * Any such candidate further up is a frame of the C library. */
+    FRAME_OUTERMOST,
+    /* Nothing speaks against it, but the call is through a pointer or from another file. */
     FRAME_POSSIBLE,
-    FRAME_RIGHT,
+    /* The call is to the function. */
+    FRAME_LIKELY,
+    /* It is where the prologue puts it. */
+    FRAME_CERTAIN,
 };
 
 /* Judges `candidate` by the chain that results. The function is frame `index`. */

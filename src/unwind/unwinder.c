@@ -214,7 +214,7 @@ static struct error *walk_on(struct unwinder *unwinder, struct walk *state, stru
             break;
         }
 
-        uint64_t sp = walk.registers.value[REGISTER_SP];
+        uint64_t sp = ret->last_sp = walk.registers.value[REGISTER_SP];
         /* Each step must move up the stack, so that the walk ends. Only a leaf, such as vfork(),
          * can have popped its return address, and only a signal can change stacks. */
         if (!step(unwinder, &walk, rule, after_call) ||
@@ -239,6 +239,19 @@ static uint64_t saved_bytes(const struct rule *rule)
     return -lowest;
 }
 
+/* Whether the word at `slot` could be the return address of `function`. */
+static struct error *may_return_from(const struct walk *walk, uint64_t slot,
+                                     struct code_address function, bool *ret)
+{
+    uint64_t pc, target;
+    *ret = snapshot_read(walk->snapshot, slot, &pc) && is_return_address(walk, pc, &target);
+    const struct mapping *mapping = *ret ? address_space_find(walk->space, pc - 1) : NULL;
+    if (!mapping)
+        return NULL;
+    return frame_call_may_reach((struct code_address){mapping->module, pc - 1 - mapping->bias},
+                                function, ret);
+}
+
 /* Replaces the chain from frame `index` on. */
 static struct error *walk_from(struct unwinder *unwinder, struct walk walk, uint64_t frame_pointer,
                                size_t index, struct call_chain *chain)
@@ -255,25 +268,31 @@ static struct error *recover_frame_pointer(struct unwinder *unwinder, const stru
     struct frame_search search;
     TRY(frame_search_begin(chain->frames.items[index], stuck->registers.value[REGISTER_SP],
                            saved_bytes(stuck->stuck), stuck->snapshot, &search));
-    uint64_t possible = 0;
-    unsigned tries = 0;
-    for (uint64_t candidate, pc, target;
-         tries < MAX_FRAME_TRIES && frame_search_next(&search, &candidate);) {
-        if (!snapshot_read(stuck->snapshot, candidate + 8, &pc) ||
-            !(is_return_address(stuck, pc, &target) || candidate == search.expected))
+    struct code_address function = chain->frames.items[index];
+    enum frame_verdict best = FRAME_WRONG, verdict;
+    uint64_t chosen = 0;
+    unsigned tries = 0, rivals = 0;
+    for (uint64_t candidate; tries < MAX_FRAME_TRIES && frame_search_next(&search, &candidate);) {
+        bool is_worth_a_walk = candidate == search.expected;
+        if (!is_worth_a_walk)
+            TRY(may_return_from(stuck, candidate + 8, function, &is_worth_a_walk));
+        if (!is_worth_a_walk)
             continue;
-        enum frame_verdict verdict;
+        tries++;
         TRY(walk_from(unwinder, *stuck, candidate, index, chain));
         TRY(frame_search_judge(&search, candidate, chain, index, &verdict));
-        if (verdict == FRAME_RIGHT)
+        /* With more of the stack, a rival may turn up. */
+        if (verdict == FRAME_CERTAIN || (verdict && chain->end == CHAIN_OUT_OF_STACK))
             return NULL;
-        possible = possible || verdict == FRAME_WRONG ? possible : candidate;
-        tries++;
+        rivals = verdict > best ? 0 : rivals + (verdict == best && best != FRAME_OUTERMOST);
+        chosen = verdict > best ? candidate : chosen;
+        best = MAX(best, verdict);
     }
-    if (possible)
-        return walk_from(unwinder, *stuck, possible, index, chain);
+    if (best && !rivals && tries < MAX_FRAME_TRIES)
+        return walk_from(unwinder, *stuck, chosen, index, chain);
     chain->frames.count = index + 1;
-    chain->end = search.end && tries < MAX_FRAME_TRIES ? CHAIN_OUT_OF_STACK : CHAIN_NO_RULE;
+    chain->end =
+        search.end && !best && tries < MAX_FRAME_TRIES ? CHAIN_OUT_OF_STACK : CHAIN_NO_RULE;
     return NULL;
 }
 

@@ -25,6 +25,8 @@ struct call_chain {
     VEC(struct code_address) frames;
     enum chain_end end;
     uint64_t unmapped_address;
+    /* The stack pointer of the last frame that a step was tried from. */
+    uint64_t last_sp;
 };
 
 struct unwinder;

@@ -194,6 +194,14 @@ FRAME void through_pointer(void (*volatile function)(int ms), int ms)
     STAY();
 }
 
+FRAME void *thread_with_alloca(void *argument)
+{
+    char *volatile bytes = alloca(room);
+    bytes[0] = 0;
+    NAP_US(60000);
+    return argument;
+}
+
 FRAME void frames(char **arguments)
 {
 #define WAIT_IN(function) (litter(12, function), function(60))
@@ -203,7 +211,41 @@ FRAME void frames(char **arguments)
     WAIT_IN(with_pushed_arguments);
     WAIT_IN(with_depth);
     WAIT_IN(in_handler);
-    through_pointer(with_alloca, 60);
+    pthread_t thread;
+    CHECK(!pthread_create(&thread, NULL, thread_with_alloca, NULL) && !pthread_detach(thread));
+    with_large_frame(60);
+    STAY();
+}
+
+FRAME void decoy(int ms)
+{
+    volatile char bytes[300];
+    bytes[0] = 0;
+    through_pointer(with_alloca, bytes[0]);
+    STAY();
+}
+
+FRAME void real(int ms)
+{
+    void (*volatile function)(int ms) = with_alloca;
+    function(ms);
+    STAY();
+}
+
+/* The dead frames under `decoy` make as good a stack as the live ones. */
+FRAME void twins(char **arguments)
+{
+    through_pointer(decoy, 0);
+    through_pointer(real, 100);
+    STAY();
+}
+
+FRAME void on_alternate_stack(char **arguments)
+{
+    stack_t stack = {.ss_sp = malloc(1 << 20), .ss_size = 1 << 20};
+    CHECK(!sigaltstack(&stack, NULL));
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
     STAY();
 }
 
@@ -277,6 +319,19 @@ static void idle(char **arguments)
     getchar();
 }
 
+FRAME void replace_program(int ms)
+{
+    nap_once(ms);
+    execlp("sleep", "sleep", "0.5", NULL);
+}
+
+static void exec_in_thread(char **arguments)
+{
+    struct job jobs[] = {{"second", replace_program, 100}, {0}};
+    start_jobs(jobs);
+    join_jobs(jobs);
+}
+
 /* The child waits in a program of its own, and the parent for it. */
 static void child(char **arguments)
 {
@@ -289,4 +344,5 @@ static void child(char **arguments)
 }
 
 DEFINE_MAIN(SCENARIO(kinds), SCENARIO(alternate), SCENARIO(frames), SCENARIO(crowd),
-            SCENARIO(storm), SCENARIO(brief), SCENARIO(idle), SCENARIO(child))
+            SCENARIO(storm), SCENARIO(brief), SCENARIO(idle), SCENARIO(child), SCENARIO(twins),
+            SCENARIO(on_alternate_stack), SCENARIO(exec_in_thread))

@@ -75,7 +75,7 @@ FRAMES = [
     "frames;with_pushed_arguments;take_many;usleep",
     "frames;with_depth(;descend){201}",
     "frames;in_handler;[a-z_;]*;on_signal",
-    "frames;through_pointer;with_alloca",
+    "start_thread;thread_with_alloca",
 ]
 
 
@@ -96,7 +96,14 @@ def test_a_missing_frame_pointer_is_found_among_dead_frames(lab, flags):
     # The first call of each, which sleeps for no time, is seen now and then.
     waits = [stack for stack in waits if ";litter;" not in stack or not has_whole_litter(stack)]
     found = {
-        next((known for known in FRAMES if re.search(rf";main;{known};_*nanosleep", stack)), stack)
+        next(
+            (
+                known
+                for known in FRAMES
+                if re.search(rf";(main|clone3?);{known};_*nanosleep", stack)
+            ),
+            stack,
+        )
         for stack in waits
     }
     assert found == set(FRAMES)
@@ -104,6 +111,26 @@ def test_a_missing_frame_pointer_is_found_among_dead_frames(lab, flags):
 
 def has_whole_litter(stack):
     return re.search(r";main;frames(;litter){13};", stack)
+
+
+def test_a_frame_that_has_a_dead_twin_is_not_guessed(lab):
+    stacks = wall(record(lab, "refused", "twins", level="-O0")[0], "--state", "blocked")
+    assert amount(stacks, "decoy") < 5 * MS
+    assert amount(stacks, r"^waits;\[truncated\];with_alloca;") > 80 * MS
+
+
+def test_a_wait_on_an_alternate_signal_stack_has_its_callers(lab):
+    stacks = wall(record(lab, "refused", "on_alternate_stack")[0])
+    assert amount(stacks, "main;on_alternate_stack;.*;on_signal;.*nanosleep") > 40 * MS
+
+
+@every_source
+def test_an_exec_by_a_second_thread_ends_the_others(lab, mode):
+    recording, _ = record(lab, mode, "exec_in_thread")
+    blocked = wall(recording, "--state", "blocked")
+    assert amount(blocked, "^sleep;.*nanosleep") == pytest.approx(500 * MS, abs=40 * MS)
+    assert amount(blocked, "^waits;") < 300 * MS
+    assert amount(wall(recording, "--state", "running")) < 100 * MS
 
 
 @both_sources
