@@ -20,6 +20,9 @@ static _Atomic uint64_t sent[1 << SENT_BITS];
 
 static bool is_hooked;
 
+/* As they were at the start: a program may assign to `stdin` and `stdout`. */
+static const FILE *standard_input, *standard_output;
+
 static bool write_allocation(const struct thread_facts *thread, const struct trace_start *start,
                              struct trace trace, struct heap_block block)
 {
@@ -89,12 +92,8 @@ void heap_report_change(const void *block, enum heap_change change)
 static void report_stage(enum heap_stage stage)
 {
     struct thread_facts thread;
-    struct reservation reservation;
-    if (!capture_thread(&thread) || !record_reserve(RECORD_HEAP_STAGE, library.pid, thread.tid,
-                                                    sizeof(struct heap_stage_record), &reservation))
-        return;
-    ((struct heap_stage_record *)reservation.header)->stage = stage;
-    record_commit(&reservation, sizeof(struct heap_stage_record));
+    if (capture_thread(&thread))
+        report_heap_stage(library.pid, stage);
 }
 
 static void in_forked_child(void)
@@ -107,8 +106,8 @@ static void in_forked_child(void)
  * reported as freed, and stay. */
 static void at_very_end(int status, void *unused)
 {
-    heap_before_free(stdin->_IO_buf_base);
-    heap_before_free(stdout->_IO_buf_base);
+    heap_before_free(standard_input->_IO_buf_base);
+    heap_before_free(standard_output->_IO_buf_base);
     allocator_dismiss_reserve();
     report_stage(HEAP_EXITING);
 }
@@ -128,6 +127,8 @@ __attribute__((constructor(101))) static void on_load(int count, char **argument
     library_start();
     if (!library_active() || !library.heap_spacing)
         return;
+    standard_input = stdin;
+    standard_output = stdout;
     /* Handlers run in the child in this order, and at the exit in the reverse. */
     pthread_atfork(NULL, NULL, in_forked_child);
     on_exit(at_very_end, NULL);

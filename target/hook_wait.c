@@ -18,11 +18,15 @@ EXPORT pid_t wait4(pid_t pid, int *ret_status, int options, struct rusage *ret_u
     pid_t child = NEXT(wait4)(pid, status, options, usage);
     uint32_t parent =
         child > 0 && (WIFEXITED(*status) || WIFSIGNALED(*status)) ? library_caller() : 0;
-    if (parent)
-        report_process(RECORD_REAPED, child,
-                       (struct process_record){.parent_pid = parent,
-                                               .cpu_ns = timeval_ns(usage->ru_utime) +
-                                                         timeval_ns(usage->ru_stime)});
+    if (!parent)
+        return child;
+    /* Beside perf the next record is left out, and a child that was killed has not told of it. */
+    if (library.hooks_only)
+        report_heap_stage(child, HEAP_EXITING);
+    report_process(RECORD_REAPED, child,
+                   (struct process_record){.parent_pid = parent,
+                                           .cpu_ns = timeval_ns(usage->ru_utime) +
+                                                     timeval_ns(usage->ru_stime)});
     return child;
 }
 
@@ -45,6 +49,7 @@ EXPORT pid_t wait(int *ret_status)
 EXPORT void _exit(int status)
 {
     report_cpu();
+    report_heap_stage(library_caller(), HEAP_EXITING);
     NEXT(_exit)(status);
     __builtin_unreachable();
 }

@@ -106,6 +106,17 @@ void report_process(enum record_kind kind, uint32_t pid, struct process_record r
     record_commit(&reservation, sizeof(record));
 }
 
+void report_heap_stage(uint32_t pid, enum heap_stage stage)
+{
+    struct reservation reservation;
+    if (!pid || !library.heap_spacing ||
+        !record_reserve(RECORD_HEAP_STAGE, pid, raw_syscall(SYS_gettid),
+                        sizeof(struct heap_stage_record), &reservation))
+        return;
+    ((struct heap_stage_record *)reservation.header)->stage = stage;
+    record_commit(&reservation, sizeof(struct heap_stage_record));
+}
+
 void report_thread(enum record_kind kind, uint32_t pid)
 {
     struct reservation reservation;

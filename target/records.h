@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "library.h"
+#include "wire/heap.h"
 
 /* Not in a signal handler. */
 void records_start(void);
@@ -33,6 +34,9 @@ void records_unmap_lanes(void);
 void records_forget_writers(void);
 
 void report_process(enum record_kind kind, uint32_t pid, struct process_record record);
+
+/* Nothing for a `pid` of 0, or without --alloc. */
+void report_heap_stage(uint32_t pid, enum heap_stage stage);
 
 /* Tells of the calling thread, if the recorder wants that. */
 void report_thread(enum record_kind kind, uint32_t pid);

@@ -191,6 +191,8 @@ struct error *allocations_take(struct allocations *allocations, struct tracked_p
         heap_table_note_end(&allocations->table, event->pid, event->time_ns);
         return NULL;
     case EVENT_EXEC:
+        TRY(heap_table_note_exec(&allocations->table, event->pid, event->time_ns));
+        return allocations_note_obstacle(allocations, event->name, event->obstacle);
     case EVENT_OBSTACLE:
         return event->name[0] ? allocations_note_obstacle(allocations, event->name, event->obstacle)
                               : note_withdrawal(allocations, process, event->obstacle);

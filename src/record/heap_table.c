@@ -19,7 +19,7 @@ void heap_table_deinit(struct heap_table *table)
 static struct error *close_heap(struct heap_table *table, struct process_heap *heap,
                                 int64_t time_ns, enum heap_move move)
 {
-    TRY(process_heap_close(heap, &table->journal, time_ns, move));
+    TRY(process_heap_empty(heap, &table->journal, time_ns, move));
     uint32_t pid = heap->pid;
     table->ended_count -= heap->ended_ns != 0;
     process_heap_deinit(heap);
@@ -43,6 +43,13 @@ struct error *heap_table_open(struct heap_table *table, uint32_t pid, enum heap_
     TRY_ALLOC(vec_push(&table->heaps, heap) &&
               map_put(&table->by_pid, pid, table->heaps.count - 1));
     return NULL;
+}
+
+struct error *heap_table_note_exec(struct heap_table *table, uint32_t pid, int64_t time_ns)
+{
+    struct process_heap *heap = heap_table_find(table, pid);
+    return heap && !heap->ended_ns ? process_heap_empty(heap, &table->journal, time_ns, MOVE_FREE)
+                                   : NULL;
 }
 
 void heap_table_note_end(struct heap_table *table, uint32_t pid, int64_t time_ns)

@@ -27,6 +27,10 @@ static inline struct process_heap *heap_table_find(const struct heap_table *tabl
 MUST_USE struct error *heap_table_open(struct heap_table *table, uint32_t pid,
                                        enum heap_stage stage, int64_t time_ns);
 
+/* Frees all blocks, for the next program may be one that cannot be hooked, and opens no heap. */
+MUST_USE struct error *heap_table_note_exec(struct heap_table *table, uint32_t pid,
+                                            int64_t time_ns);
+
 /* The heap stays for a moment, since the recording may be about to end too. */
 void heap_table_note_end(struct heap_table *table, uint32_t pid, int64_t time_ns);
 

@@ -74,12 +74,15 @@ struct error *process_heap_free(struct process_heap *heap, struct heap_journal *
     return heap_journal_add(journal, event->time_ns, MOVE_FREE, &lot);
 }
 
-struct error *process_heap_close(const struct process_heap *heap, struct heap_journal *journal,
+struct error *process_heap_empty(struct process_heap *heap, struct heap_journal *journal,
                                  int64_t time_ns, enum heap_move move)
 {
     VEC_FOREACH (lot, &heap->lots) {
         if (lot->count)
             TRY(heap_journal_add(journal, time_ns, move, lot));
     }
+    map_deinit(&heap->by_address);
+    vec_deinit(&heap->lots);
+    heap->first_unused = 0;
     return NULL;
 }

@@ -45,7 +45,6 @@ MUST_USE struct error *process_heap_allocate(struct process_heap *heap,
 MUST_USE struct error *process_heap_free(struct process_heap *heap, struct heap_journal *journal,
                                          const struct event *event);
 
-/* Enters every block with `move`. Only process_heap_deinit() may follow. */
-MUST_USE struct error *process_heap_close(const struct process_heap *heap,
-                                          struct heap_journal *journal, int64_t time_ns,
-                                          enum heap_move move);
+/* Enters every block with `move`, and forgets it. The stacks stay known. */
+MUST_USE struct error *process_heap_empty(struct process_heap *heap, struct heap_journal *journal,
+                                          int64_t time_ns, enum heap_move move);

@@ -116,6 +116,25 @@ FRAME void forks(char **arguments)
     }
 }
 
+/* No child runs its exit handlers. waitid() is not hooked. */
+FRAME void ends_abruptly(char **arguments)
+{
+    for (int i = 0; i < 6; i++) {
+        pid_t child = fork();
+        if (!child) {
+            leak_in_child(1, 10 * MIB);
+            i % 2 ? (void)raise(SIGKILL) : _exit(0);
+        }
+        CHECK(i % 2 ? wait(NULL) == child : !waitid(P_PID, child, &(siginfo_t){0}, WEXITED));
+    }
+}
+
+FRAME void drops_its_streams(char **arguments)
+{
+    leak(1, 10);
+    stdin = stdout = NULL;
+}
+
 FRAME void execs(char **arguments)
 {
     leak_before_exec(1, 1000);
@@ -239,5 +258,6 @@ void *malloc(size_t size)
 
 DEFINE_MAIN(SCENARIO(equal_bytes), SCENARIO(least_sizes), SCENARIO(leaks),
             SCENARIO(frees_elsewhere), SCENARIO(reallocates), SCENARIO(forks), SCENARIO(execs),
-            SCENARIO(rises_and_falls), SCENARIO(storm), SCENARIO(storm_unheard),
-            SCENARIO(odd_stacks), SCENARIO(loads), SCENARIO(annotates), SCENARIO(keeps_its_state))
+            SCENARIO(ends_abruptly), SCENARIO(drops_its_streams), SCENARIO(rises_and_falls),
+            SCENARIO(storm), SCENARIO(storm_unheard), SCENARIO(odd_stacks), SCENARIO(loads),
+            SCENARIO(annotates), SCENARIO(keeps_its_state))

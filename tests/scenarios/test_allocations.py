@@ -150,6 +150,25 @@ def test_an_exec_frees_everything(lab, mode):
     assert heap.sites("heap-live-size") == {"reallocates": 10000}
 
 
+@both_engines
+def test_an_exec_of_what_cannot_be_hooked_frees_everything_too(lab, mode):
+    static = lab.build("stacks.c", "-static")
+    heap = record(lab, mode, 1, program(lab), "execs", static, status=99)
+    assert heap.sites("alloc-size") == {"leak_before_exec": 1000}
+    assert heap.totals["heap-live-size"] == 0
+
+
+@both_engines
+def test_children_that_end_abruptly_do_not_add_up_to_a_peak(lab, mode):
+    heap = run(lab, mode, 1, "ends_abruptly")
+    assert heap.sites("heap-live-size") == {"leak_in_child": 60 * MIB}
+    assert heap.info["peaks"]["heap_live_bytes"] == 10 * MIB
+
+
+def test_a_program_may_assign_to_its_standard_streams(lab):
+    assert run(lab, "auto", 1, "drops_its_streams").sites("heap-live-size") == {"leak": 10}
+
+
 def test_the_live_heap_at_a_moment_and_at_its_peak(lab):
     heap = run(lab, "auto", 1, "rises_and_falls")
     moment = datetime.datetime.fromtimestamp(int(heap.result.stdout) / 1e6, datetime.timezone.utc)
