@@ -91,6 +91,9 @@ bool allocator_find(void)
     FOR_EACH_C_FUNCTION(FIND_C_FUNCTION)
     /* A search that fails allocates its message. */
     state = FOUND;
+    /* The next search frees that message. A wrapper that first looks up the real free() then would
+     * be called again by its own search, without end. */
+    allocator.free(allocator.malloc(1));
     find_operators();
     return true;
 }

@@ -209,8 +209,13 @@ static struct error *begin_allocations(struct recorder *recorder)
                            &collector->allocations));
     if (!recorder->options->command)
         return scribe_warn(recorder->scribe, "%s", NO_ALLOCATIONS_ON_ATTACH);
-    return allocations_note_obstacle(collector->allocations, path_base(recorder->program),
-                                     program_obstacle(recorder->program));
+    const char *name = path_base(recorder->program);
+    enum obstacle obstacle = program_obstacle(recorder->program);
+    if (obstacle == OBSTACLE_GO && program_gets_library(obstacle, recorder->hooks))
+        return scribe_warn(recorder->scribe,
+                           "only the allocations of C code in %s: Go's heap cannot be hooked",
+                           name);
+    return allocations_note_obstacle(collector->allocations, name, obstacle);
 }
 
 static struct error *run_command(struct recorder *recorder)

@@ -303,6 +303,12 @@ def test_the_program_sees_its_own_preloads(lab, mode):
     assert record(lab, mode, None, *command, env=env).result.stdout == alone.stdout
 
 
+def test_a_wrapper_of_the_allocator_that_looks_it_up_late(lab):
+    wrapper = lab.build("lazy_allocator.c", "-shared", "-fPIC")
+    heap = record(lab, "auto", 1, "env", f"LD_PRELOAD={wrapper}", program(lab), "reallocates")
+    assert heap.sites("heap-live-size") == {"reallocates": 10000}
+
+
 def test_a_sanitized_program(lab):
     command = [program(lab, "-fsanitize=address"), "equal_bytes", 1]
     assert record(lab, "timer", 1, *command).sites("alloc-samples")["small"] == 4096
