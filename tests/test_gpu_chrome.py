@@ -31,7 +31,7 @@ class Trace:
             event["process"] = names["process_name", event["pid"], 0]
             if event["ph"] != "X":
                 assert self.arrows[event["id"]].setdefault(event["ph"], event) is event
-            elif event["cat"].startswith("gpu"):
+            elif event["cat"] == "gpu":
                 event["end"] = event["start"] + int(event["dur"] * 1000)
                 self.slices.append(event)
                 self.rows[event["pid"], event["tid"]].append(event)

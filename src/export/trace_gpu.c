@@ -142,8 +142,8 @@ static struct error *write_slice(struct gpu_writer *writer, const struct device_
         buffer_printf(&writer->text, " (%s)", stage_name(slice));
     bool is_execution = slice->stage == STAGE_EXECUTED;
     struct packed_row *row;
-    TRY(row_group_begin_slice(&writer->group, trace, is_execution ? "gpu" : "gpu_stage",
-                              buffer_string(&writer->text), slice->start_ns, slice->end_ns, &row));
+    TRY(row_group_begin_slice(&writer->group, trace, GPU_CATEGORY, buffer_string(&writer->text),
+                              slice->start_ns, slice->end_ns, &row));
     json_put_integer(&trace->json, "id", slice->id);
     if (is_execution)
         put_details(&trace->json, slice);

@@ -66,7 +66,7 @@ static struct error *write_call(struct call_writer *writer, const struct host_ev
 {
     struct trace *trace = writer->trace;
     struct packed_row *row;
-    TRY(row_group_begin_slice(&writer->group, trace, "gpu_call",
+    TRY(row_group_begin_slice(&writer->group, trace, GPU_CATEGORY,
                               profile_string(&trace->query->profile, call->name), call->start_ns,
                               call->end_ns, &row));
     row->tag = call->id;
@@ -80,7 +80,7 @@ static struct error *write_call(struct call_writer *writer, const struct host_ev
 static void write_arrow_end(struct trace *trace, struct trace_row row, const char *phase,
                             int64_t time_ns, int64_t id)
 {
-    trace_begin_event(trace, row, phase, "gpu_launch", "launch");
+    trace_begin_event(trace, row, phase, GPU_CATEGORY, "launch");
     trace_put_time(trace, "ts", time_ns);
     json_put_integer(&trace->json, "id", id);
     /* It binds to the slice that encloses its time, not to the next one. */

@@ -4,6 +4,9 @@
 #include "export/trace.h"
 #include "query/sorter.h"
 
+/* Of all these events: DevTools binds an arrow only to slices of its own category. */
+#define GPU_CATEGORY "gpu"
+
 struct gpu_calls {
     struct sorter events;
 };

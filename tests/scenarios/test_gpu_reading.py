@@ -20,7 +20,7 @@ bench = test_gpu.bench
 def slices_of(path):
     text = stackheat("export", path, "-f", "chrome", "--device-stages").stdout
     events = json.loads(text, parse_float=Decimal)["traceEvents"]
-    return [event for event in events if event["cat"].startswith("gpu")]
+    return [event for event in events if event["cat"] == "gpu"]
 
 
 def test_a_gate_and_work_on_the_host_are_told_apart(bench):
