@@ -12,7 +12,7 @@ demo: all
 	@scripts/install-deps demo
 	@scripts/demo
 
-test: all check-build sanitize-build
+test: check-build sanitize-build
 	@$(PYTHON) scripts/run_tests.py
 
 lint: check-build

@@ -13,6 +13,11 @@ import pytest
 from harness import ROOT, STACKHEAT, assert_no_sanitizer_report, folded, info
 
 PROGRAMS = ROOT / "tests/programs"
+# Programs are kept for the other workers, and for the run on the other build.
+BUILT = ROOT / "build/programs"
+SOURCES_CHANGED = max(
+    path.stat().st_mtime_ns for top in (PROGRAMS, ROOT / "include") for path in top.rglob("*")
+)
 IS_ROOT = os.geteuid() == 0
 UNPRIVILEGED = {"user": 65534, "group": 65534, "extra_groups": []} if IS_ROOT else {}
 ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin"}
@@ -47,9 +52,11 @@ class Workshop:
         self.can = functools.cache(self.can)
 
     def build(self, source, *flags, compiler="gcc"):
-        folder = self.folder / hashlib.sha1(repr((source, flags, compiler)).encode()).hexdigest()
-        folder.mkdir(exist_ok=True)
-        program = folder / Path(source).stem
+        key = hashlib.sha1(repr((source, flags, compiler, SOURCES_CHANGED)).encode()).hexdigest()
+        (self.folder / key).mkdir(exist_ok=True)
+        program, kept = self.folder / key / Path(source).stem, BUILT / key
+        if kept.exists():
+            return Path(shutil.copy(kept, program))
         command = {
             "go": ["build"],
             "rustc": ["-O"],
@@ -57,6 +64,8 @@ class Workshop:
         subprocess.run(
             [need(compiler), *command, "-o", program, *flags, PROGRAMS / source], check=True
         )
+        BUILT.mkdir(parents=True, exist_ok=True)
+        os.replace(shutil.copy(program, f"{kept}.{os.getpid()}"), kept)
         return program
 
     def can(self, subject, as_root):
