@@ -2,6 +2,7 @@
  * calls against itself. */
 #include <linux/seccomp.h>
 #include <stdarg.h>
+#include <sys/resource.h>
 
 #include "next.h"
 #include "records.h"
@@ -56,6 +57,36 @@ EXPORT int mlockall(int flags)
     errno = errno_before;
     return NEXT(mlockall)(flags);
 }
+
+static int limit_resource(pid_t pid, int resource, const struct rlimit *wanted, struct rlimit *old)
+{
+    long result = raw_syscall(SYS_prlimit64, pid, resource, wanted, old);
+    struct rlimit now = {0};
+    /* A child of vfork() shares its parent's lanes. */
+    if (!result && wanted && resource == RLIMIT_AS && library_caller() == library.pid &&
+        library.pid && !raw_syscall(SYS_getrlimit, RLIMIT_AS, &now) &&
+        now.rlim_cur < LEAST_ADDRESS_SPACE) {
+        library_withdraw(OBSTACLE_MEMORY);
+        records_unmap_lanes();
+    }
+    return (int)with_errno(result);
+}
+
+/* With 64-bit offsets the headers would rename these, so their symbols are spelled out. */
+#define DEFINE_LIMITS(suffix)                                                                      \
+    EXPORT int set_limit##suffix(int resource, const void *wanted) __asm__("setrlimit" #suffix);   \
+    EXPORT int set_limit##suffix(int resource, const void *wanted)                                 \
+    {                                                                                              \
+        return limit_resource(0, resource, wanted, NULL);                                          \
+    }                                                                                              \
+    EXPORT int swap_limit##suffix(pid_t pid, int resource, const void *wanted,                     \
+                                  void *old) __asm__("prlimit" #suffix);                           \
+    EXPORT int swap_limit##suffix(pid_t pid, int resource, const void *wanted, void *old)          \
+    {                                                                                              \
+        return limit_resource(pid, resource, wanted, old);                                         \
+    }
+DEFINE_LIMITS()
+DEFINE_LIMITS(64)
 
 __attribute__((noinline)) static long mask_other_signals(long how, const uint64_t *set, long old)
 {

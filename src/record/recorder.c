@@ -69,9 +69,9 @@ static struct error *fork_command(struct recorder *recorder)
         TRY(create_needed_hooks(recorder));
     else if (recorder->engine->kind != &timer_engine && !options->events && !options->no_preload)
         error_free(hooks_engine.create(&recorder->settings, &recorder->hooks));
-    if (recorder->hooks)
-        recorder->collector.tracker.library_path = hooks_files(recorder->hooks)->paths.library;
     struct engine *engine = recorder->hooks ? recorder->hooks : recorder->engine;
+    if (engine->kind->environment)
+        recorder->collector.tracker.library_path = hooks_files(engine)->paths.library;
     AUTO_FREE char **environment = NULL;
     if (engine->kind->environment &&
         program_gets_library(program_obstacle(recorder->program), recorder->hooks))

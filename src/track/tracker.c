@@ -138,13 +138,12 @@ static struct error *apply_fork(struct tracker *tracker, const struct event *eve
     return address_space_copy(&process->parent->space, &process->space);
 }
 
-static struct error *apply_map(struct tracker *tracker, const struct event *event,
-                               struct tracked_process *process)
+static struct error *add_mapping(struct tracker *tracker, struct tracked_process *process,
+                                 struct mapped_file file)
 {
-    struct mapped_file file = event->file;
     if (tracker->library_path && starts_with(file.path, "/memfd:" LIBRARY_FILE_NAME))
         file.copy_path = tracker->library_path;
-    return module_cache_map(tracker->modules, tracker->live ? event->pid : 0, &file,
+    return module_cache_map(tracker->modules, tracker->live ? process->program.pid : 0, &file,
                             &process->space);
 }
 
@@ -194,7 +193,7 @@ struct error *tracker_apply(struct tracker *tracker, const struct event *event,
         process->space.mappings.count = 0;
         return NULL;
     case EVENT_MAP:
-        return apply_map(tracker, event, process);
+        return add_mapping(tracker, process, event->file);
     default:
         return NULL;
     }
@@ -218,7 +217,7 @@ static struct error *add_missing_mappings(struct tracker *tracker, struct tracke
     *ret_added = true;
     struct mapped_file file = {wanted->start, wanted->end, wanted->offset, wanted->path,
                                wanted->inode};
-    return module_cache_map(tracker->modules, process->program.pid, &file, &process->space);
+    return add_mapping(tracker, process, file);
 }
 
 /* Frame pointers cannot show that a chain is whole; it counts as such if all of it is code. */

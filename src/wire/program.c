@@ -16,8 +16,6 @@ enum {
     HEAD_BYTES = 256,
     MAX_INTERPRETERS = 5,
     MAX_SEGMENTS = 64,
-    /* Under a lower `ulimit -v`, what the library maps could be what the program lacks. */
-    LEAST_ADDRESS_SPACE = 1 << 30,
 };
 
 /* System calls go through syscall(): libc's wrappers are cancellation points, and the program or

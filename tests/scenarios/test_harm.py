@@ -59,6 +59,13 @@ def test_a_program_with_little_address_space(lab):
     assert "ulimit -v" in lab.record("timer", "sh", "-c", script).warnings
 
 
+@pytest.mark.parametrize("flags", [[], ["--alloc=1"]], ids=["alone", "alloc"])
+def test_a_program_that_limits_its_own_address_space_has_the_room(lab, flags):
+    script = "from resource import *; setrlimit(RLIMIT_AS, (80 << 20,) * 2); bytes(40 << 20)"
+    recording = lab.record("refused", "/usr/bin/python3", "-c", script, flags=flags)
+    assert "ulimit -v" in recording.warnings
+
+
 def test_a_killed_recorder_leaves_no_trace_in_programs_that_are_starting(lab):
     for _ in range(8):
         script = "echo ready; for i in $(seq 60); do /bin/true; done"
