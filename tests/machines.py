@@ -95,8 +95,10 @@ def genoa(folder, **traits):
     machine = Machine(folder, ("AuthenticAMD", 25, 0x11))
     events = {"cpu-cycles": "event=0x76", "instructions": "event=0xc0"}
     machine.add("cpu", AMD_FORMAT, events, general=6, **traits)
-    l3 = {"event": "config:0-7", "umask": "config:8-15", "enallslices": "config:46",
-          "enallcores": "config:47", "sliceid": "config:48-50", "threadmask": "config:56-57"}  # fmt: skip
+    l3 = {
+        "event": "config:0-7", "umask": "config:8-15", "enallslices": "config:46",
+        "enallcores": "config:47", "sliceid": "config:48-50", "threadmask": "config:56-57",
+    }  # fmt: skip
     machine.add("amd_l3", l3, files={"cpumask": "0"}, general=6)
     fabric = {"event": "config:0-7,32-37", "umask": "config:8-15,24-27"}
     machine.add("amd_df", fabric, files={"cpumask": "0"}, general=16)

@@ -99,14 +99,8 @@ def code_by_the_kernel(event):
     return (HARDWARE, fixed[code[1]], 0) if code[1] in fixed else code
 
 
-def test_every_sapphire_rapids_event_is_encoded_as_its_table_says(intel):
-    path = corpus("sapphirerapids_core.json")
-    events = json.loads(path.read_text())["Events"]
-    readings = record(
-        intel, *(f"[{e['EventName']}]" for e in events), flags=["--metrics-file", path]
-    )
+def assert_encoded_as_in_the_table(intel, readings, events):
     groups = intel.groups()
-    assert len(events) > 390
     for event in events:
         code = code_by_the_kernel(event)
         (reading, *_) = readings.of(event["EventName"])
@@ -116,6 +110,16 @@ def test_every_sapphire_rapids_event_is_encoded_as_its_table_says(intel):
         if code[0] == RAW and code[1] != SLOTS:
             expected = per_second(code[1])
             assert readings.total(event["EventName"]) == pytest.approx(expected, rel=1e-3), event
+
+
+def test_every_sapphire_rapids_event_is_encoded_as_its_table_says(intel):
+    path = corpus("sapphirerapids_core.json")
+    events = json.loads(path.read_text())["Events"]
+    readings = record(
+        intel, *(f"[{e['EventName']}]" for e in events), flags=["--metrics-file", path]
+    )
+    assert len(events) > 390
+    assert_encoded_as_in_the_table(intel, readings, events)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +136,7 @@ def test_every_sapphire_rapids_event_is_encoded_as_its_table_says(intel):
         ("OCR.ANY:ocr_msr_val=0x103b800002", ("cpu", RAW, 0x12A, 0x103B800002, 1, 1)),
         ("TOPDOWN.SLOTS:perf_metrics", ("cpu", RAW, SLOTS, 0, 1, 1)),
         ("UNC_CHA_TOR.DRD:c1:one_unit", ("uncore_cha_0", 12, 0xC817FE01000135, 0, 1, 1)),
-        ("tsc", ("msr", 18, 0, 0, 1, 1)),
+        ("msr/tsc/", ("msr", 18, 0, 0, 1, 1)),
     ],
 )
 def test_spellings(intel, name, expected):
@@ -144,20 +148,21 @@ def test_spellings(intel, name, expected):
          "UMaskExt": "0x00c817fe"},
     ]  # fmt: skip
     (intel.folder / "events.json").write_text(json.dumps({"Events": events}))
-    record(intel, f"[{name.replace('tsc', 'msr/tsc/')}]", flags=["--metrics-file", "events.json"])
+    record(intel, f"[{name}]", flags=["--metrics-file", "events.json"])
     assert {(event.pmu, *event[4:]) for event in intel.opened()} == {expected}
 
 
 def test_libpfm_names_agree_with_intels_table(intel):
-    codes = {
-        "L2_RQSTS.ALL_CODE_RD": 0xE424,
-        "l1d_pend_miss:pending:c=1": 0x1000148,
-        "TOPDOWN.BACKEND_BOUND_SLOTS": 0x2A4,
-        "TOPDOWN.BAD_SPEC_SLOTS": 0x4A4,
-    }
-    found = values(intel, *(f"[{name}]" for name in codes), LIBPFM_FORCE_PMU="spr")
-    assert found == pytest.approx([per_second(code) for code in codes.values()])
-    assert {event.config for event in intel.opened()} == set(codes.values())
+    events = json.loads(corpus("sapphirerapids_core.json").read_text())["Events"]
+    readings = record(intel, *(f"[{e['EventName']}]" for e in events), LIBPFM_FORCE_PMU="spr")
+    known = [event for event in events if readings.of(event["EventName"])]
+    assert len(known) > 250
+    assert_encoded_as_in_the_table(intel, readings, known)
+
+
+def test_libpfm_takes_its_own_spelling(intel):
+    values(intel, "[l1d_pend_miss:pending:c=1]", LIBPFM_FORCE_PMU="spr")
+    assert configs(intel) == [{0x1000148}]
 
 
 def test_perfspects_event_file_serves_its_metrics(amd):
@@ -259,7 +264,7 @@ def test_a_counter_that_is_taken_or_dead_is_left_out(tmp_path, traits):
 
 
 def test_counters_that_never_count_are_missing_not_zero(tmp_path):
-    assert "stays at 0" in table(machines.genoa(tmp_path, dead=6), "-m", "IPC")["IPC"]
+    assert "does not count" in table(machines.genoa(tmp_path, dead=6), "-m", "IPC")["IPC"]
 
 
 def test_fixed_counters_and_constraints_are_used_and_kept(intel):
@@ -278,6 +283,11 @@ def test_topdown_fractions_are_led_by_slots(intel):
     assert found == pytest.approx([2 / 3, 0.75, 0.2 * 12e9], rel=1e-5)
     for group in intel.groups():
         assert group[0].config == SLOTS or not any(event.config >= 0x8000 for event in group)
+
+
+def test_fractions_that_a_guest_is_offered_in_vain_give_way_to_general_counters(intel):
+    found = table(intel, "-m", "retiring", SIMULATED_DEAD_FRACTIONS="1")
+    assert found["retiring"] == pytest.approx(100 * per_second(0x2C2) / per_second(0x1A4))
 
 
 def test_uncore_boxes_and_sockets_add_up(intel):

@@ -205,7 +205,7 @@ struct error *print_side_by_side(const struct query *query, const struct side_by
 
     size_t name_width = MAX(terminal_width(out), used + LEAST_NAME_WIDTH) - used;
     for (const struct function_cost *row = rows->items; count--; row++) {
-        for (size_t i = 0; i < table->columns.count; i++) {
+        for (size_t i = 0; i < MIN(widths.count, table->columns.count); i++) {
             const struct value_column *column = &table->columns.items[i];
             struct function_cost cell = side_by_side_cell(column, row);
             if (has_self)

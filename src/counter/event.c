@@ -350,6 +350,13 @@ bool event_is_topdown_slots(const struct event_catalog *catalog, const struct ev
     return is_on_intel_big_core(catalog, code) && code->config[0] == TOPDOWN_SLOTS;
 }
 
+struct event_code event_topdown_retiring(const struct event_code *fraction)
+{
+    struct event_code code = *fraction;
+    code.config[0] = TOPDOWN_FIRST_FRACTION;
+    return code;
+}
+
 struct event_code event_topdown_slots(const struct event_code *fraction)
 {
     return (struct event_code){fraction->pmus,

@@ -5,6 +5,9 @@
 
 #include "base/macros.h"
 
+/* More than a trial can have counted. */
+#define MAX_TRIAL_COUNT (UINT64_C(1) << 40)
+
 enum {
     MAX_READ_TRIES = 20,
     READ_RETRY_US = 50,
@@ -104,7 +107,7 @@ static int try_on(const struct group *group, const struct pmu_list *pmus, uint32
     bool runs = group_read(group, fds[0], &counts);
     close_all(fds, group->count);
     for (uint32_t i = 0; stuck && runs && counts.running_ns && i < group->count; i++)
-        *stuck += !counts.values[i];
+        *stuck += !counts.values[i] || counts.values[i] > MAX_TRIAL_COUNT;
     return runs ? 0 : EBUSY;
 }
 

@@ -45,5 +45,5 @@ bool group_read(const struct group *group, int leader, struct group_counts *ret)
 
 /* Runs the group for a moment on each kind of PMU that it has. Returns 0, the errno of a refusal,
  * or EBUSY if it is accepted but the counters that are free do not suffice. `ret_stuck`, unless it
- * is NULL, gets the number of events that stayed at 0 through some work. */
+ * is NULL, gets the number of events that gave 0, or nonsense, for some work. */
 int group_try(const struct group *group, const struct pmu_list *pmus, uint32_t *ret_stuck);

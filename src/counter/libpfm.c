@@ -4,8 +4,23 @@
 /* It declares the kernel's structures itself, so linux/perf_event.h must stay out of this file. */
 #include <perfmon/pfmlib_perf_event.h>
 
-enum {
-    INTEL_TOPDOWN_EVENT = 0xa4
+#include "base/macros.h"
+#include "base/text.h"
+
+/* Where version 4.13 differs from Intel's table. `config` replaces the event and its unit mask. */
+static const struct correction {
+    const char *name;
+    uint64_t config, config1;
+} corrections[] = {
+    {"spr::TOPDOWN:BACKEND_BOUND_SLOTS:", 0x2a4},
+    {"spr::TOPDOWN:BAD_SPEC_SLOTS:", 0x4a4},
+    {"spr::TOPDOWN:BR_MISPREDICT_SLOTS:", 0x8a4},
+    {"spr::TOPDOWN:MEMORY_BOUND_SLOTS:", 0x10a4},
+    {"spr::INT_MISC:UNKNOWN_BRANCH_CYCLES:", 0x40ad, 0x7},
+    {"spr::UOPS_RETIRED:MS:", 0x4c2, 0x8},
+    {"spr::ARITH:IDIV_ACTIVE:", 0x10008b0},
+    {"spr::EXE:AMX_BUSY:", 0x2b7},
+    {"spr::MEM_TRANS_RETIRED:STORE_SAMPLE:", 0x2cd},
 };
 
 static __typeof__(pfm_get_os_event_encoding) *encode;
@@ -47,8 +62,11 @@ bool libpfm_find(const struct pmu_list *pmus, const char *name, struct event_cod
     code->config[2] = attr.config2;
     code->user_only = attr.exclude_kernel;
     code->kernel_only = attr.exclude_user;
-    /* Version 4.13 gives these the event number of the fixed counter, which counts other things. */
-    if (strstr(full_name, "::TOPDOWN:") && strstr(full_name, "_SLOTS:") && !(attr.config & 0xff))
-        code->config[0] |= INTEL_TOPDOWN_EVENT;
+    for (size_t i = 0; i < ARRAY_SIZE(corrections); i++) {
+        if (starts_with(full_name, corrections[i].name)) {
+            code->config[0] = (attr.config & ~UINT64_C(0xffff)) | corrections[i].config;
+            code->config[1] = corrections[i].config1;
+        }
+    }
     return true;
 }

@@ -49,16 +49,26 @@ static bool always_counts(const struct plan *plan, const struct event_code *code
                                                  code->config[0] == PERF_COUNT_HW_REF_CPU_CYCLES));
 }
 
-const char *plan_check_event(const struct plan *plan, const struct event_code *code)
+static int try_alone(const struct plan *plan, const struct event_code *code, uint32_t *ret_stuck)
 {
     struct group group = {code->pmus};
     group_add(&group, plan->catalog, code);
+    return ret_stuck ? try_for_stuck(plan, &group, ret_stuck)
+                     : group_try(&group, &plan->catalog->pmus, NULL);
+}
+
+const char *plan_check_event(const struct plan *plan, const struct event_code *code)
+{
     uint32_t stuck = 0;
-    int errnum = always_counts(plan, code) ? try_for_stuck(plan, &group, &stuck)
-                                           : group_try(&group, &plan->catalog->pmus, NULL);
+    int errnum = try_alone(plan, code, always_counts(plan, code) ? &stuck : NULL);
+    /* An older kernel offers a guest the fractions even if it lacks their register. */
+    if (!errnum && event_is_topdown_fraction(plan->catalog, code)) {
+        struct event_code retiring = event_topdown_retiring(code);
+        errnum = try_alone(plan, &retiring, &stuck);
+    }
     switch (errnum) {
     case 0:
-        return stuck ? "it opens but stays at 0, as when a hypervisor withholds it" : NULL;
+        return stuck ? "it opens but does not count, as when a hypervisor withholds it" : NULL;
     case EACCES:
     case EPERM:
         return "this user may not count it; run with sudo";

@@ -38,7 +38,7 @@ void tally_deinit(struct tally *tally)
 static struct member *find(const struct tally *tally, uint32_t pid)
 {
     uint32_t index = map_get(&tally->indices, pid);
-    return index == MAP_ABSENT ? NULL : &tally->members.items[index];
+    return index < tally->members.count ? &tally->members.items[index] : NULL;
 }
 
 static struct error *enrol(struct tally *tally, const id_list *pids)
@@ -153,8 +153,11 @@ static struct error *enrol_exactly(struct tally *tally, const id_list *pids)
     TRY(enrol(tally, pids));
     VEC_FOREACH (member, &tally->members)
         member->membership = MEMBER_OUTSIDE;
-    VEC_FOREACH (pid, pids)
-        find(tally, *pid)->membership = MEMBER_ALIVE;
+    VEC_FOREACH (pid, pids) {
+        struct member *member = find(tally, *pid);
+        if (member)
+            member->membership = MEMBER_ALIVE;
+    }
     /* A cgroup does not list its zombies. */
     VEC_FOREACH (member, &tally->members) {
         struct proc_status status;

@@ -376,8 +376,10 @@ def test_a_stub_at_the_end_joins_the_last_interval(lab):
 
 
 def test_top_shows_instructions_per_cycle_whichever_comes_first(tmp_path):
-    samples = [("cycles", 400, "slow"), ("instructions", 100, "slow"), ("instructions", 900, "fast"),
-               ("cycles", 300, "fast"), ("instructions", 5, "rare")]  # fmt: skip
+    samples = [
+        ("cycles", 400, "slow"), ("instructions", 100, "slow"), ("instructions", 900, "fast"),
+        ("cycles", 300, "fast"), ("instructions", 5, "rare"),
+    ]  # fmt: skip
     script = tmp_path / "perf.txt"
     script.write_text(
         "".join(

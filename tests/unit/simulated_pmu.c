@@ -246,6 +246,8 @@ bool __wrap_perf_event_enable(int fd)
 static double rate(const struct perf_event_attr *attr)
 {
     static const double fractions[] = {0.3, 0.1, 0.2, 0.4, 0.05, 0.08, 0.15, 0.25};
+    if (is_fraction(attr) && getenv("SIMULATED_DEAD_FRACTIONS"))
+        return 0;
     if (attr->type == PERF_TYPE_SOFTWARE)
         return attr->config == PERF_COUNT_SW_TASK_CLOCK;
     if (is_generic(attr, PERF_COUNT_HW_INSTRUCTIONS))
