@@ -84,7 +84,9 @@ static void take_coverage(struct gauges *gauges, struct reading *ret)
     int64_t seen_ns = gauges->tally.threads.cpu_ns - gauges->seen_cpu_ns;
     gauges->tallied_cpu_ns += all_ns;
     gauges->seen_cpu_ns += seen_ns;
-    bool complete = all_ns - seen_ns <= MAX(all_ns / UNSEEN_DIVISOR, 2 * proc_tick_ns());
+    int64_t unseen_ns = gauges->overlooked_ns + all_ns - seen_ns;
+    bool complete = unseen_ns <= MAX(gauges->tallied_cpu_ns / UNSEEN_DIVISOR, 2 * proc_tick_ns());
+    gauges->overlooked_ns = complete ? unseen_ns : gauges->overlooked_ns;
     ret->enabled_ns = all_ns;
     ret->running_ns = complete ? all_ns : seen_ns;
 }
@@ -97,14 +99,13 @@ static bool is_kept_by_thread(const struct gauges *gauges, enum figure figure)
             (figure == FIGURE_CONTEXT_SWITCHES && gauges->kind != TARGET_COMMAND));
 }
 
-/* Processes that have ended have no level. If they never had one, their peak stands in. */
+/* Processes that have ended have no level. The last one seen stands in or, if none has been given
+ * yet, their peak. */
 static void settle_memory(struct gauges *gauges, struct figures *whole)
 {
-    if (target_is_tasks(gauges->kind) && !whole->values[FIGURE_MEMORY]) {
-        whole->values[FIGURE_MEMORY] = gauges->tally.peak_memory;
-        if (gauges->has_given_memory)
-            whole->known &= ~FIGURE_BIT(FIGURE_MEMORY);
-    }
+    if (target_is_tasks(gauges->kind) && !whole->values[FIGURE_MEMORY])
+        whole->values[FIGURE_MEMORY] =
+            gauges->has_given_memory ? gauges->tally.last_memory : gauges->tally.peak_memory;
     gauges->has_given_memory = true;
 }
 

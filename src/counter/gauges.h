@@ -17,6 +17,8 @@ struct gauges {
     VEC(struct figures) totals;
     /* The tally's CPU time at the last reading: all of it, and that of the threads it has seen. */
     int64_t tallied_cpu_ns, seen_cpu_ns;
+    /* What was not seen, in intervals that have passed as complete. */
+    int64_t overlooked_ns;
     bool has_given_memory;
 };
 

@@ -119,7 +119,8 @@ static struct error *drop_the_departed(struct tally *tally)
         process_use_deinit(&member->use);
     }
     tally->members.count = kept;
-    tally->peak_memory = MAX(tally->peak_memory, tally->sum.values[FIGURE_MEMORY]);
+    tally->last_memory = tally->sum.values[FIGURE_MEMORY] ?: tally->last_memory;
+    tally->peak_memory = MAX(tally->peak_memory, tally->last_memory);
     return complete ? NULL : &error_no_memory;
 }
 

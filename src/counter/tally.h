@@ -24,7 +24,9 @@ struct tally {
     /* The threads' increases, of which `cpu_ns` tells how much of the whole they cover. */
     struct thread_use threads;
     /* From wait4(), for a command. */
-    int64_t final_switches, peak_memory;
+    int64_t final_switches;
+    /* The highest level that was seen or that wait4() gave, and the latest above 0. */
+    int64_t peak_memory, last_memory;
     bool any_alive;
 };
 

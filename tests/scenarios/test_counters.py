@@ -391,3 +391,11 @@ def test_top_shows_instructions_per_cycle_whichever_comes_first(tmp_path):
     assert "IPC (instructions / cycles): 1.44" in text
     rows = {line.split()[-1]: line.split()[-3] for line in text.splitlines()[-3:]}
     assert rows == {"slow": "0.25", "fast": "3.00", "rare": "-"}
+
+
+def test_waits_of_threads_that_were_never_seen_are_not_passed_off_as_counted(lab):
+    if not Path("/proc/self/schedstat").exists():
+        pytest.skip("this kernel keeps no scheduler statistics")
+    readings, _ = count(lab, "auto", *["thread", "faults", 100] * 400)
+    waits = readings.of("run-queue-time")
+    assert sum(r.running for r in waits) < 0.8 * sum(r.enabled for r in waits)
