@@ -6,10 +6,9 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "counter/demand.h"
 #include "counter/gauges.h"
-#include "counter/generic.h"
 #include "counter/meter.h"
-#include "counter/supply.h"
 #include "model/counter_names.h"
 
 /* Between readings, processes are looked at after half the time that has passed, and later as
@@ -23,27 +22,13 @@
 #define NOTABLE_CPU_NS (50 * NS_PER_MS)
 
 enum {
-    LOOK_COST_DIVISOR = 4000,
-    /* A recording holds a limited number of facts. */
-    MAX_MISSING_FACTS = 160,
-};
-
-/* Another name under which a figure is wanted, such as "cs". */
-struct synonym {
-    const char *name;
-    enum figure figure;
+    LOOK_COST_DIVISOR = 4000
 };
 
 struct counting {
     struct counting_settings settings;
-    struct supply supply;
+    struct demand demand;
     cpu_list cpus;
-    struct run_info facts;
-    size_t missing_facts;
-    struct intern_table names;
-    VEC(struct synonym) synonyms;
-    /* The figures that software events give. */
-    uint64_t metered;
     struct meter meter;
     struct gauges gauges;
     struct readings readings;
@@ -55,32 +40,6 @@ struct counting {
     /* From a call that could not return it. */
     struct error *error;
 };
-
-/* Without the kernel's side a fault is seen only in user mode and a switch not at all, and on a CPU
- * the clock runs also while it idles. /proc knows better then. */
-static bool prefers_event(const struct counting *counting, enum figure figure)
-{
-    if (counting->supply.no_events)
-        return false;
-    if (figure == FIGURE_CPU_TIME)
-        return target_is_tasks(counting->settings.target);
-    return figure >= FIGURE_CONTEXT_SWITCHES && figure <= FIGURE_MAJOR_FAULTS &&
-           counting->supply.access.kernel;
-}
-
-static struct error *plan_software_events(struct counting *counting)
-{
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        if (!prefers_event(counting, figure))
-            continue;
-        struct offer offer;
-        TRY(supply_find(&counting->supply, figure_kinds[figure].name, &offer));
-        TRY(plan_add(&counting->supply.plan,
-                     &(struct named_event){figure_kinds[figure].name, offer.code}, 1));
-        counting->metered |= FIGURE_BIT(figure);
-    }
-    return NULL;
-}
 
 struct error *counting_create(const struct counting_settings *settings, struct counting **ret)
 {
@@ -99,16 +58,16 @@ struct error *counting_create(const struct counting_settings *settings, struct c
     counting->readings = (struct readings){settings->split, &counting->cpus};
     if (settings->target == TARGET_CGROUP)
         TRY(cgroup_find(settings->cgroup, &counting->gauges.cgroup));
-    struct supply *supply = &counting->supply;
+    struct supply *supply = &counting->demand.supply;
     TRY(supply_init(settings->target, supply));
     if (settings->target == TARGET_CGROUP && !counting->gauges.cgroup.events && !supply->no_events)
         supply->no_events = supply->no_hardware = "the cgroup has no perf_event controller";
     TRY(machine_list_cpus(&counting->cpus));
-    TRY(machine_describe(&counting->cpus, &supply->catalog.pmus, &counting->facts));
-    TRY(run_info_set_fact(&counting->facts, FACT_COUNTED, target_names[settings->target]));
-    TRY(run_info_set_fact(&counting->facts, FACT_MISSING,
+    TRY(machine_describe(&counting->cpus, &supply->catalog.pmus, &counting->demand.facts));
+    TRY(run_info_set_fact(&counting->demand.facts, FACT_COUNTED, target_names[settings->target]));
+    TRY(run_info_set_fact(&counting->demand.facts, FACT_MISSING,
                           supply->no_hardware ?: "it was not counted in this run"));
-    TRY(plan_software_events(counting));
+    TRY(demand_add_figures(&counting->demand, settings->target));
     *ret = STEAL(counting);
     return NULL;
 }
@@ -120,105 +79,38 @@ void counting_destroy(struct counting *counting)
     meter_deinit(&counting->meter);
     gauges_deinit(&counting->gauges);
     readings_deinit(&counting->readings);
-    supply_deinit(&counting->supply);
+    demand_deinit(&counting->demand);
     vec_deinit(&counting->cpus);
-    run_info_deinit(&counting->facts);
-    intern_table_deinit(&counting->names);
-    vec_deinit(&counting->synonyms);
     error_free(counting->error);
     free(counting);
 }
 
 const struct run_info *counting_facts(const struct counting *counting)
 {
-    return &counting->facts;
+    return &counting->demand.facts;
 }
 
 struct error *counting_leave_room(struct counting *counting, struct sampled_events *sampled)
 {
     struct group group = sampled_events_group(sampled);
     sampled->pinned = true;
-    return supply_reserve(&counting->supply, &group);
+    return supply_reserve(&counting->demand.supply, &group);
 }
 
 struct error *counting_load_events(struct counting *counting, const char *path)
 {
-    return event_table_load(&counting->supply.catalog.table, path);
-}
-
-/* By its own name or another of the same software event; FIGURE_COUNT if it is none. */
-static enum figure find_figure(const char *spelling)
-{
-    uint32_t type, own_type;
-    uint64_t config, own_config;
-    bool is_generic = generic_event_find(spelling, &type, &config);
-    if (is_generic && event_is_clock(type, config))
-        return FIGURE_CPU_TIME;
-    enum figure figure = 0;
-    for (; figure < FIGURE_COUNT; figure++) {
-        const char *name = figure_kinds[figure].name;
-        if (!strcasecmp(spelling, name) ||
-            (is_generic && generic_event_find(name, &own_type, &own_config) && own_type == type &&
-             own_config == config))
-            break;
-    }
-    return figure;
+    return event_table_load(&counting->demand.supply.catalog.table, path);
 }
 
 bool counting_has(struct counting *counting, const char *name, const char *encoding)
 {
-    enum figure figure = find_figure(encoding ?: name);
-    if (figure != FIGURE_COUNT)
-        return figure != FIGURE_MIGRATIONS || counting->metered & FIGURE_BIT(figure);
-    struct offer offer;
-    struct error *error = supply_find(&counting->supply, encoding ?: name, &offer);
-    error_free(error);
-    return !error && !offer.problem;
-}
-
-static struct error *note_missing(struct counting *counting, const char *name, const char *problem)
-{
-    if (problem == counting->supply.no_hardware)
-        return NULL;
-    CLEANUP(buffer_deinit) struct buffer key = {0};
-    buffer_printf(&key, FACT_MISSING_PREFIX "%s", name);
-    TRY(buffer_check(&key));
-    if (run_info_fact(&counting->facts, buffer_string(&key)) ||
-        counting->missing_facts++ >= MAX_MISSING_FACTS)
-        return NULL;
-    return run_info_set_fact(&counting->facts, buffer_string(&key), problem);
-}
-
-static struct error *want_figure(struct counting *counting, const char *name, enum figure figure)
-{
-    bool known = !strcmp(name, figure_kinds[figure].name);
-    VEC_FOREACH (synonym, &counting->synonyms)
-        known |= synonym->name == name;
-    TRY_ALLOC(known || vec_push(&counting->synonyms, (struct synonym){name, figure}));
-    return NULL;
+    return demand_can_be_met(&counting->demand, encoding ?: name);
 }
 
 struct error *counting_want(struct counting *counting, const struct counter_need *needs,
                             size_t count)
 {
-    CLEANUP(vec_deinit) VEC(struct named_event) events = {0};
-    for (const struct counter_need *need = needs; need < needs + count; need++) {
-        uint32_t id;
-        TRY(intern(&counting->names, need->name, strlen(need->name), &id));
-        const char *name = intern_get(&counting->names, id), *spelling = need->encoding ?: name;
-        enum figure figure = find_figure(spelling);
-        struct offer offer;
-        if (figure != FIGURE_COUNT) {
-            TRY(want_figure(counting, name, figure));
-            continue;
-        }
-        TRY(supply_find(&counting->supply, spelling, &offer));
-        if (offer.problem)
-            TRY(note_missing(counting, name, offer.problem));
-        else
-            TRY_ALLOC(vec_push(&events, (struct named_event){name, offer.code}));
-    }
-    return plan_add(&counting->supply.plan, events.items, events.count);
+    return demand_add(&counting->demand, needs, count);
 }
 
 static struct error *open_events(struct counting *counting, const id_list *pids)
@@ -229,47 +121,10 @@ static struct error *open_events(struct counting *counting, const id_list *pids)
         return error_errno(errno, "cannot open %s", folder);
     struct meter_target target = {counting->settings.target, pids, cgroup, &counting->cpus,
                                   counting->settings.split != SPLIT_NONE};
-    TRY(meter_open(&counting->meter, &counting->supply.plan, &target));
-    supply_release(&counting->supply);
-    if (counting->metered && counting->meter.refusals.items[0])
-        counting->metered = 0;
-    return NULL;
-}
-
-static struct error *explain_groups(struct counting *counting)
-{
-    const struct supply *supply = &counting->supply;
-    for (size_t i = 0; i < supply->plan.groups.count; i++) {
-        const struct planned_group *planned = &supply->plan.groups.items[i];
-        int refusal = counting->meter.refusals.items[i];
-        if (!refusal && !supply->access.kernel &&
-            event_pmu(&supply->catalog.pmus, &planned->names.items->code)->kind == PMU_CORE)
-            TRY(run_info_warn(&counting->facts,
-                              "hardware events are counted in user mode only: this user may not "
-                              "count in the kernel. Run with sudo to include it"));
-        const char *problem = refusal == EACCES || refusal == EPERM
-                                  ? "the process is another user's, or has gained privileges; run "
-                                    "with sudo"
-                                  : strerror(refusal);
-        VEC_FOREACH (named, &planned->names) {
-            if (refusal && find_figure(named->name) == FIGURE_COUNT)
-                TRY(note_missing(counting, named->name, problem));
-        }
-    }
-    return NULL;
-}
-
-static struct error *explain_figures(struct counting *counting)
-{
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        if (counting->metered & FIGURE_BIT(figure) || gauges_have(&counting->gauges, figure))
-            continue;
-        TRY(note_missing(counting, figure_kinds[figure].name, figure_kinds[figure].absence));
-        VEC_FOREACH (synonym, &counting->synonyms) {
-            if (synonym->figure == figure)
-                TRY(note_missing(counting, synonym->name, figure_kinds[figure].absence));
-        }
-    }
+    TRY(meter_open(&counting->meter, &counting->demand.supply.plan, &target));
+    supply_release(&counting->demand.supply);
+    if (counting->demand.metered && counting->meter.refusals.items[0])
+        counting->demand.metered = 0;
     return NULL;
 }
 
@@ -285,31 +140,15 @@ struct error *counting_start(struct counting *counting, const id_list *pids)
     counting->next_reading_ns = counting->start_ns + counting->settings.interval_ns;
     counting->next_look_ns =
         counting->settings.target == TARGET_SYSTEM ? INT64_MAX : counting->start_ns + FIRST_LOOK_NS;
-    TRY(gauges_start(&counting->gauges, pids, ALL_FIGURES & ~counting->metered,
+    TRY(gauges_start(&counting->gauges, pids, ALL_FIGURES & ~counting->demand.metered,
                      counting->settings.split != SPLIT_NONE));
-    TRY(explain_figures(counting));
-    return explain_groups(counting);
+    return demand_explain(&counting->demand, counting->meter.refusals.items,
+                          gauges_known(&counting->gauges));
 }
 
 int64_t counting_due_ns(const struct counting *counting)
 {
     return MIN(MIN(counting->next_reading_ns, counting->next_look_ns), counting->release_ns);
-}
-
-static struct error *add_synonyms(struct counting *counting)
-{
-    struct readings *readings = &counting->readings;
-    size_t count = readings->all.count;
-    VEC_FOREACH (synonym, &counting->synonyms) {
-        for (size_t i = 0; i < count; i++) {
-            struct reading copy = readings->all.items[i];
-            if (copy.name != figure_kinds[synonym->figure].name)
-                continue;
-            copy.name = synonym->name;
-            TRY_ALLOC(vec_push(&readings->all, copy));
-        }
-    }
-    return NULL;
 }
 
 static struct error *read_interval(struct counting *counting, int64_t now)
@@ -330,13 +169,13 @@ static struct error *read_interval(struct counting *counting, int64_t now)
 static struct error *warn_of_gaps(struct counting *counting)
 {
     if (counting->meter.incomplete)
-        TRY(run_info_warn(&counting->facts,
+        TRY(run_info_warn(&counting->demand.facts,
                           "some events could not be read at the end, so their counts are too low"));
     int64_t all_ns = counting->gauges.tally.sum.values[FIGURE_CPU_TIME];
-    if (!(counting->metered & FIGURE_BIT(FIGURE_CPU_TIME)) || all_ns < NOTABLE_CPU_NS ||
+    if (!(counting->demand.metered & FIGURE_BIT(FIGURE_CPU_TIME)) || all_ns < NOTABLE_CPU_NS ||
         counting->metered_cpu_ns > all_ns / 2)
         return NULL;
-    return run_info_warn(&counting->facts,
+    return run_info_warn(&counting->demand.facts,
                          "events cover only %.0f%% of the CPU time: the kernel takes them off a "
                          "program that gains privileges",
                          100.0 * (double)counting->metered_cpu_ns / (double)all_ns);
@@ -349,7 +188,7 @@ static struct error *release(struct counting *counting)
         if (reading->name == figure_kinds[FIGURE_CPU_TIME].name)
             counting->metered_cpu_ns += reading->value;
     }
-    return add_synonyms(counting);
+    return demand_add_synonyms(&counting->demand, &counting->readings);
 }
 
 static struct error *look(struct counting *counting, int64_t now)

@@ -2,7 +2,7 @@
  * that are asked for. Create, want, start, then step. Not thread-safe. */
 #pragma once
 
-#include "counter/reading.h"
+#include "counter/demand.h"
 #include "counter/sampled.h"
 #include "counter/target.h"
 #include "model/run_info.h"
@@ -17,13 +17,6 @@ struct counting_settings {
     enum counting_split split;
     /* 0 for the default. */
     int64_t interval_ns;
-};
-
-struct counter_need {
-    /* What the readings are to be called. */
-    const char *name;
-    /* The event, if the name does not tell it. */
-    const char *encoding;
 };
 
 struct counting;

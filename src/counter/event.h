@@ -24,10 +24,3 @@ MUST_USE struct error *event_resolve(const struct event_catalog *catalog, const 
 /* Sets what tells the event, for the PMU at `pmu`, which is one of its own. */
 void event_fill_attr(const struct pmu_list *pmus, const struct event_code *code, uint32_t pmu,
                      struct perf_event_attr *attr);
-
-/* Intel's top-down fractions, which count only in a group that is led by "slots". */
-bool event_is_topdown_fraction(const struct event_catalog *catalog, const struct event_code *code);
-bool event_is_topdown_slots(const struct event_catalog *catalog, const struct event_code *code);
-/* The leader for `fraction`, and the one of its siblings that any work makes count. */
-struct event_code event_topdown_slots(const struct event_code *fraction);
-struct event_code event_topdown_retiring(const struct event_code *fraction);

@@ -28,9 +28,10 @@ void gauges_deinit(struct gauges *gauges);
 MUST_USE struct error *gauges_start(struct gauges *gauges, const id_list *pids, uint64_t wanted,
                                     bool by_cpu);
 
-static inline bool gauges_have(const struct gauges *gauges, enum figure figure)
+/* The set of figures that could be read at the start. */
+static inline uint64_t gauges_known(const struct gauges *gauges)
 {
-    return gauges->totals.items[0].known & FIGURE_BIT(figure);
+    return gauges->totals.items[0].known;
 }
 
 /* Looks at the processes between two readings, so that less is lost of those that end. */

@@ -1,7 +1,7 @@
 /* Events that the kernel puts on the counters together or not at all. */
 #pragma once
 
-#include "counter/event.h"
+#include "counter/topdown.h"
 
 enum {
     MAX_GROUP_EVENTS = 32

@@ -1,6 +1,7 @@
 core_sources += files(
   'cgroup.c',
   'counting.c',
+  'demand.c',
   'event.c',
   'event_table.c',
   'figure.c',
@@ -19,4 +20,5 @@ core_sources += files(
   'supply.c',
   'sysfile.c',
   'tally.c',
+  'topdown.c',
 )

@@ -38,7 +38,7 @@ void tally_deinit(struct tally *tally)
 static struct member *find(const struct tally *tally, uint32_t pid)
 {
     uint32_t index = map_get(&tally->indices, pid);
-    return index < tally->members.count ? &tally->members.items[index] : NULL;
+    return index != MAP_ABSENT && tally->members.items ? &tally->members.items[index] : NULL;
 }
 
 static struct error *enrol(struct tally *tally, const id_list *pids)
