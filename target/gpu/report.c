@@ -170,7 +170,7 @@ void gpu_report_execution(uint64_t id, const struct raw_gpu_times *times)
     struct raw_gpu_execution raw = {RAW_GPU_EXECUTION, !times, id};
     if (times)
         raw.times = *times;
-    if (id && !gpu_write(&raw, sizeof(raw)))
+    if (id && !gpu_write(&raw, sizeof(raw)) && library_active())
         library.channel->gpu.lost_executions++;
 }
 

@@ -21,7 +21,7 @@ static cl_int traced_clWaitForEvents(cl_uint count, const cl_event *events)
     cl_int status = TIMED(&call, below.clWaitForEvents(count, events));
     queue_lend_thread(queue, false);
     bool waited = !status || status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-    for (cl_uint i = 0; waited && i < count; i++)
+    for (cl_uint i = 0; waited && events && i < count; i++)
         pending_collect_event(events[i]);
     gpu_report_call(&call, status);
     return status;
