@@ -11,6 +11,7 @@ from measure import BUILD, STACKHEAT, Context, Figure, run
 
 Command = Sequence[str | Path]
 PROGRAM = BUILD / "bench/launches"
+PIN = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 LAUNCHES = 100_000
 MANY_LAUNCHES = 10_000_000
 
@@ -28,11 +29,10 @@ def recorded_launches(heat: Path) -> int:
 
 
 def loop_figures(context: Context, record: Command, heat: Path) -> Iterator[Figure]:
-    pin: Command = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
     ways: dict[str, Command] = {
-        "bare": pin,
-        "the recorder free": [*record, *pin],
-        "the recorder on that core too": [*pin, *record],
+        "bare": PIN,
+        "the recorder free": [*record, *PIN],
+        "the recorder on that core too": [*PIN, *record],
     }
     seconds: dict[str, list[float]] = {way: [] for way in ways}
     lost = 0
@@ -59,7 +59,7 @@ def memory_figure(record: Command, heat: Path) -> Figure:
     first = MANY_LAUNCHES // 10
     script = 'for count; do "$0" $count >/dev/null; grep VmHWM /proc/$PPID/status; done'
     counts = [str(first), str(MANY_LAUNCHES - first)]
-    lines = output_of([*record, "sh", "-c", script, PROGRAM, *counts]).splitlines()
+    lines = output_of([*record, *PIN, "sh", "-c", script, PROGRAM, *counts]).splitlines()
     early, late = (int(line.split()[1]) / 1024 for line in lines)
     lost = MANY_LAUNCHES + 2 - recorded_launches(heat)
     return Figure(

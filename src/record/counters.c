@@ -2,12 +2,7 @@
 
 struct error *counters_describe(const struct counting *counting, struct scribe *scribe)
 {
-    const struct run_info *known = counting_facts(counting);
-    VEC_FOREACH (fact, &known->facts)
-        TRY(scribe_set_fact(scribe, fact->key, fact->value));
-    VEC_FOREACH (warning, &known->warnings)
-        TRY(scribe_warn(scribe, "%s", *warning));
-    return NULL;
+    return scribe_add_notes(scribe, counting_facts(counting));
 }
 
 static struct error *write_reading(const struct readings *readings, const struct reading *reading,

@@ -228,6 +228,12 @@ struct error *scribe_set_fact(struct scribe *scribe, const char *key, const char
     return run_info_set_fact(&scribe->inbox.notes, key, value);
 }
 
+struct error *scribe_add_notes(struct scribe *scribe, const struct run_info *notes)
+{
+    HOLD_LOCK(scribe);
+    return copy_notes(notes, &scribe->inbox.notes);
+}
+
 struct error *scribe_advance(struct scribe *scribe, int64_t time_ns, uint64_t lost_samples)
 {
     HOLD_LOCK(scribe);

@@ -73,6 +73,8 @@ MUST_USE struct error *scribe_fill_slot(struct scribe *scribe, uint32_t slot,
 void scribe_count(struct scribe *scribe, enum quality_counter counter, int64_t increase);
 MUST_USE struct error *scribe_warn(struct scribe *scribe, const char *format, ...) PRINTF_LIKE(2);
 MUST_USE struct error *scribe_set_fact(struct scribe *scribe, const char *key, const char *value);
+/* Facts, warnings and quality counters at once. */
+MUST_USE struct error *scribe_add_notes(struct scribe *scribe, const struct run_info *notes);
 
 /* Says that all up to `time_ns` has been added, and how many samples have been lost in all.
  * Returns the error that has stopped the scribe, once. */

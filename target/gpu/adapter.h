@@ -46,6 +46,8 @@ struct gpu_adapter_device {
     struct gpu_name *name;
     /* NULL if it has none. */
     const struct gpu_counters *counters;
+    /* The runtime says that a kernel runs before it does, not at some time after. */
+    bool tells_start_first;
 
     /* Private. */
     _Atomic uint32_t reported_by;
@@ -91,15 +93,20 @@ struct gpu_meter {
     const struct gpu_counters *counters;
 
     /* Private. */
-    bool started, stopped, has_reading, is_shared;
-    uint64_t starts_seen;
-    struct raw_gpu_reading at_start;
+    bool hears_start_first, started, stopped;
+    struct gpu_baseline {
+        bool has_reading, others_ran;
+        uint64_t starts_seen;
+        struct raw_gpu_reading reading;
+    } at_release, at_start;
 };
 
 /* For the launch of a kernel. Says so if the device has no counters. */
 void gpu_meter_init(struct gpu_meter *meter, const struct gpu_adapter_device *device)
     GPU_API(gpu_meter_init);
-/* When the command begins to run; it does nothing after the stop. */
+/* Just before a kernel that was held back is let go. Its turn does this in serial mode. */
+void gpu_meter_release(struct gpu_meter *meter) GPU_API(gpu_meter_release);
+/* When the runtime says that the command runs; it does nothing after the stop. */
 void gpu_meter_start(struct gpu_meter *meter) GPU_API(gpu_meter_start);
 /* Once, before gpu_report_execution(). */
 void gpu_meter_stop(struct gpu_meter *meter, uint64_t id) GPU_API(gpu_meter_stop);
@@ -107,6 +114,7 @@ void gpu_meter_stop(struct gpu_meter *meter, uint64_t id) GPU_API(gpu_meter_stop
 /* In serial mode the adapter holds each kernel back until its turn. The rest starts as zeros. */
 struct gpu_turn {
     struct gpu_name *kernel;
+    struct gpu_meter *meter;
     /* Lets the kernel run. It is called exactly once, on any thread, with no lock held. */
     void (*admit)(void *gate);
     void *gate;

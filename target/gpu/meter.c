@@ -23,41 +23,70 @@ enum gpu_counting gpu_counting(void)
 void gpu_meter_init(struct gpu_meter *meter, const struct gpu_adapter_device *device)
 {
     meter->counters = device->counters;
+    meter->hears_start_first = device->tells_start_first;
     if (!meter->counters)
         gpu_report_problem(GPU_PROBLEM_NO_COUNTERS, 0);
+}
+
+/* With the lock held. */
+static void take_baseline(const struct gpu_meter *meter, bool is_start, struct gpu_baseline *ret)
+{
+    ret->others_ran = running;
+    ret->starts_seen = starts;
+    ret->has_reading = meter->counters && meter->counters->read(is_start, &ret->reading);
+}
+
+/* This reading misses nothing of the kernel, but includes the runtime's preparations for it. */
+void gpu_meter_release(struct gpu_meter *meter)
+{
+    if (meter->hears_start_first)
+        return;
+    pthread_mutex_lock(&lock);
+    take_baseline(meter, false, &meter->at_release);
+    pthread_mutex_unlock(&lock);
 }
 
 void gpu_meter_start(struct gpu_meter *meter)
 {
     pthread_mutex_lock(&lock);
     if (!meter->stopped) {
+        take_baseline(meter, true, &meter->at_start);
         meter->started = true;
-        meter->is_shared = running++;
-        meter->starts_seen = ++starts;
-        meter->has_reading = meter->counters && meter->counters->read(true, &meter->at_start);
+        running++;
+        starts++;
     }
     pthread_mutex_unlock(&lock);
+}
+
+/* With the lock held, and the kernel's own start counted. */
+static bool had_company(const struct gpu_baseline *baseline)
+{
+    return baseline->others_ran || starts != baseline->starts_seen + 1;
 }
 
 void gpu_meter_stop(struct gpu_meter *meter, uint64_t id)
 {
     struct raw_gpu_counts raw = {RAW_GPU_COUNTS, .id = id};
     pthread_mutex_lock(&lock);
-    bool counted = meter->has_reading && meter->counters->read(false, &raw.increase);
-    raw.is_shared = meter->is_shared || meter->starts_seen != starts;
     running -= meter->started;
-    /* One that ran without our hearing of its start has disturbed the others all the same. */
     starts += !meter->started;
     meter->stopped = true;
+    const struct gpu_baseline *first =
+        meter->hears_start_first ? &meter->at_start : &meter->at_release;
+    raw.is_shared = had_company(first);
+    /* Since its release it has waited for others, so a late reading is the nearer one. */
+    const struct gpu_baseline *baseline =
+        raw.is_shared && meter->started ? &meter->at_start : first;
+    bool is_counted = baseline->has_reading && meter->counters->read(false, &raw.increase);
     pthread_mutex_unlock(&lock);
 
     uint32_t count = gpu_counter_count();
-    if (!counted || !count)
+    if (!is_counted || !count)
         return;
-    raw.increase.enabled_ns -= meter->at_start.enabled_ns;
-    raw.increase.running_ns -= meter->at_start.running_ns;
+    raw.increase.enabled_ns -= baseline->reading.enabled_ns;
+    raw.increase.running_ns -= baseline->reading.running_ns;
     for (uint32_t i = 0; i < count; i++)
-        raw.increase.values[i] -= meter->at_start.values[i];
+        raw.increase.values[i] -= baseline->reading.values[i];
     if (!gpu_write(&raw, offsetof(struct raw_gpu_counts, increase.values[count])))
         library.channel->gpu.lost_counts++;
 }

@@ -54,6 +54,7 @@ static void advance_and_unlock(void)
     if (turn) {
         dequeue(turn);
         turns.holder = turn;
+        gpu_meter_release(turn->meter);
         turns.deadline_ns = records_now_ns() + (PATIENCE_NS >> 3 * turn->kernel->stalls);
     }
     if (turns.first && (!turns.alarm_ns || turns.deadline_ns < turns.alarm_ns))

@@ -44,7 +44,7 @@ static struct functions functions_of(cl_platform_id handle)
 static struct functions functions_for(cl_command_queue handle)
 {
     const struct queue *queue = queue_find(handle);
-    return functions_of(queue ? queue->platform : NULL);
+    return functions_of(queue ? queue->device->platform : NULL);
 }
 
 #define ENQUEUE_EXTENSION(function, ...)                                                           \

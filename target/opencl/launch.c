@@ -62,7 +62,7 @@ static cl_event enqueue_marker(const struct launch *launch)
 /* Makes the kernel wait for a user event of ours too. */
 static void add_gate(struct launch *launch)
 {
-    gpu_meter_init(&launch->counted.meter, launch->queue->device);
+    gpu_meter_init(&launch->counted.meter, &launch->queue->device->reported);
     /* The runtime has to see a malformed list as it is. */
     if (!launch->counted.meter.counters || !launch->wait_count != !launch->waits)
         return;
@@ -73,7 +73,7 @@ static void add_gate(struct launch *launch)
         launch->counted.meter.counters = NULL;
         return;
     }
-    launch->counted.turn = (struct gpu_turn){launch->name, open_gate, gate};
+    launch->counted.turn = (struct gpu_turn){launch->name, NULL, open_gate, gate};
     pthread_mutex_lock(&launch->queue->launch_lock);
     if (launch->counting == GPU_SERIAL)
         launch->counted.marker = enqueue_marker(launch);
@@ -128,7 +128,8 @@ void launch_finish(struct launch *launch, cl_int status)
     }
     struct enqueued command = {
         .event = *launch->ret_event,
-        .id = gpu_report_launch(launch->call, launch->name, queue->device, &launch->command),
+        .id = gpu_report_launch(launch->call, launch->name, &queue->device->reported,
+                                &launch->command),
         .is_shared = launch->request.ret_event,
         .has_ended = launch->request.blocks,
         .counted = launch->counting ? &launch->counted : NULL,

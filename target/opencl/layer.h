@@ -37,16 +37,25 @@ void extensions_install(cl_icd_dispatch *table);
 /* Answers a clGet*Info() call with `value`. */
 cl_int answer_query(const void *value, size_t size, size_t room, void *ret, size_t *ret_size);
 
+struct device {
+    struct gpu_adapter_device reported;
+    cl_device_id handle;
+    cl_platform_id platform;
+    /* A thread that waits for it may be made to run its kernels. */
+    bool borrows_waiters;
+    struct device *next;
+};
+
+/* For a sub-device, the whole. NULL when memory runs out. */
+struct device *device_find(cl_device_id handle);
+
 /* It is never freed, but taken over by the next queue at the same address. */
 struct queue {
     cl_command_queue handle;
     uint32_t id;
-    struct gpu_adapter_device *device;
-    cl_platform_id platform;
+    struct device *device;
     cl_context context;
     bool is_in_order;
-    /* A thread that waits for it may be made to run its kernels. */
-    bool borrows_waiters;
     /* We have turned profiling on, and the program has not. */
     bool hides_profiling;
     /* The list that the program gave, where we have given another. */
@@ -69,7 +78,7 @@ struct queue *queue_find(cl_command_queue handle);
 /* Goes around each wait for `queue`, which may be NULL. */
 static inline void queue_lend_thread(const struct queue *queue, bool lent)
 {
-    if (queue && queue->borrows_waiters)
+    if (queue && queue->device->borrows_waiters)
         gpu_lend_thread(lent);
 }
 

@@ -12,6 +12,7 @@ if cc.has_member(
       files(
         'calls.c',
         'commands.c',
+        'devices.c',
         'events.c',
         'extensions.c',
         'launch.c',

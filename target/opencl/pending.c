@@ -177,7 +177,9 @@ void counted_let_run(const struct counted *counted)
 static void open_when_due(struct pending *pending)
 {
     struct counted *counted = pending->counted;
+    counted->turn.meter = &counted->meter;
     if (!counted->marker) {
+        gpu_meter_release(&counted->meter);
         counted_let_run(counted);
     } else if (!call_back(pending, counted->marker, CL_COMPLETE, on_ready)) {
         gpu_turn_ask(&counted->turn);

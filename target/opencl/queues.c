@@ -1,4 +1,4 @@
-/* Command queues and their devices. Timestamps need a queue with profiling, so each gets it, and
+/* Command queues. Timestamps need a queue with profiling, so each gets it, and
  * the program is told what it asked for. */
 #include <stdlib.h>
 #include <string.h>
@@ -7,75 +7,13 @@
 
 enum {
     QUEUE_BUCKETS = 256,
-    MAX_PLATFORMS = 64,
-    MAX_DEVICES = 256,
     /* Of a list of properties. A longer one is passed on as it is. */
     MAX_PROPERTY_WORDS = 64,
 };
 
-struct device {
-    struct gpu_adapter_device reported;
-    cl_device_id handle;
-    struct device *next;
-};
-
-/* Both are only ever added to, so they need no lock. */
-static struct device *_Atomic devices;
+/* It is only ever added to, so it needs no lock. */
 static struct queue *_Atomic queues[QUEUE_BUCKETS];
 static _Atomic uint32_t queue_count;
-
-static cl_device_id root_device(cl_device_id device)
-{
-    for (cl_device_id parent;
-         !below.clGetDeviceInfo(device, CL_DEVICE_PARENT_DEVICE, sizeof(void *), &parent, NULL) &&
-         parent && parent != device;)
-        device = parent;
-    return device;
-}
-
-/* Its place in the list of all platforms' devices, which is the same in every process. */
-static uint32_t device_number(cl_device_id device)
-{
-    cl_platform_id platforms[MAX_PLATFORMS];
-    cl_uint platform_count = 0, number = 0;
-    below.clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count);
-    for (cl_uint p = 0; p < platform_count && p < MAX_PLATFORMS; p++) {
-        cl_device_id listed[MAX_DEVICES];
-        cl_uint count = 0;
-        if (below.clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MAX_DEVICES, listed, &count))
-            continue;
-        for (cl_uint d = 0; d < count && d < MAX_DEVICES; d++, number++) {
-            if (listed[d] == device)
-                return number;
-        }
-    }
-    return number;
-}
-
-static struct gpu_adapter_device *find_device(cl_device_id handle)
-{
-    handle = root_device(handle);
-    for (struct device *device = devices; device; device = device->next) {
-        if (device->handle == handle)
-            return &device->reported;
-    }
-    struct device *device = calloc(1, sizeof(*device));
-    if (!device)
-        return NULL;
-    char name[1024] = "";
-    cl_device_type type = 0;
-    below.clGetDeviceInfo(handle, CL_DEVICE_NAME, sizeof(name) - 1, name, NULL);
-    below.clGetDeviceInfo(handle, CL_DEVICE_TYPE, sizeof(type), &type, NULL);
-    /* A simulator says that it is of every type. */
-    bool is_cpu = (type & ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT) == CL_DEVICE_TYPE_CPU;
-    device->handle = handle;
-    device->reported =
-        (struct gpu_adapter_device){GPU_RUNTIME_OPENCL, device_number(handle), gpu_intern(name),
-                                    is_cpu ? &gpu_worker_counters : NULL};
-    while (!atomic_compare_exchange_weak(&devices, &device->next, device))
-        continue;
-    return &device->reported;
-}
 
 static struct queue *_Atomic *bucket_of(cl_command_queue handle)
 {
@@ -90,21 +28,13 @@ static struct queue *look_up(cl_command_queue handle)
     return queue;
 }
 
-/* Intel's CPU runtime does not, and of others we do not know. */
-static bool lets_waiters_sleep(cl_platform_id platform)
-{
-    char name[64] = "";
-    below.clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof(name) - 1, name, NULL);
-    return !strcmp(name, "Portable Computing Language");
-}
-
 static struct queue *adopt(cl_command_queue handle)
 {
     cl_device_id device_handle;
     if (!handle ||
         below.clGetCommandQueueInfo(handle, CL_QUEUE_DEVICE, sizeof(void *), &device_handle, NULL))
         return NULL;
-    struct gpu_adapter_device *device = find_device(device_handle);
+    struct device *device = device_find(device_handle);
     struct queue *known = look_up(handle);
     struct queue *queue = known || !device ? known : calloc(1, sizeof(*queue));
     if (!queue)
@@ -112,12 +42,9 @@ static struct queue *adopt(cl_command_queue handle)
     cl_command_queue_properties flags = 0;
     below.clGetCommandQueueInfo(handle, CL_QUEUE_PROPERTIES, sizeof(flags), &flags, NULL);
     below.clGetCommandQueueInfo(handle, CL_QUEUE_CONTEXT, sizeof(void *), &queue->context, NULL);
-    below.clGetDeviceInfo(device_handle, CL_DEVICE_PLATFORM, sizeof(void *), &queue->platform,
-                          NULL);
     queue->id = queue_count++;
     queue->device = device ? device : queue->device;
     queue->is_in_order = !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    queue->borrows_waiters = queue->device->counters && !lets_waiters_sleep(queue->platform);
     queue->hides_profiling = queue->hides_list = false;
     if (known)
         return queue;

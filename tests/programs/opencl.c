@@ -285,6 +285,21 @@ static void tangle(void)
     puts("met");
 }
 
+/* The first kernel fails with its event. The second then runs, and a program follows this one. */
+static void fail(void)
+{
+    cl_kernel kernel = new_kernel("spin", scratch, 1);
+    cl_event gate = clCreateUserEvent(context, NULL), event;
+    launch(new_queue(0), kernel, gate, &event);
+    CHECK(clSetUserEventStatus(gate, -1));
+    printf("%d\n", clWaitForEvents(1, &event));
+    fflush(stdout);
+    cl_command_queue queue = new_queue(0);
+    launch(queue, kernel, NULL, NULL);
+    CHECK(clFinish(queue));
+    execl("/proc/self/exe", "opencl", "pages", NULL);
+}
+
 static cl_int (*true_times)(cl_event, cl_profiling_info, size_t, void *, size_t *);
 static _Atomic int kernels_run;
 
@@ -338,6 +353,7 @@ int main(int argc, char **argv)
         {"timeline", timeline}, {"introspect", introspect}, {"flood", flood},
         {"overflow", overflow}, {"crowd", crowd},           {"die", die},
         {"pages", pages},       {"tangle", tangle},         {"bent", bent},
+        {"fail", fail},
     };
     /* Names whatever layers there are once more, for the program that follows. */
     if (argc > 2 && !strcmp(argv[1], "twice")) {

@@ -112,6 +112,7 @@ def test_a_timeline_has_the_runtimes_own_times_and_the_launching_stacks(bench, m
     assert calls["clEnqueueNDRangeKernel"]["Calls"] == 7 and calls["clWaitForEvents"]["Calls"] == 6
     assert calls["clEnqueueReadBuffer"]["Calls"] == 1 and "clEnqueueReadBuffer" not in stages
     assert "clSetEventCallback" not in calls
+    assert amount(folded(bench.lab.heat, "--value", "wall-time"), ";main;.*clBuildProgram;") > 0
     for name in ("MapBuffer", "UnmapMemObject", "Barrier", "BarrierWithWaitList"):
         assert stages[f"clEnqueue{name}"]["Calls"] == 1
     assert {name: row["Bytes"] for name, row in bench.by_name("copies").items()} == {
@@ -242,6 +243,16 @@ def test_kernels_that_wait_for_each_other_end_and_share_their_counts(bench, mode
     launches = bench.table("launches")
     assert [row["SharedCounts"] for row in launches[1:]] == [0, 1, 1]
     assert ("serial mode let in" in recording.warnings) == (mode == "serial")
+
+
+def test_a_failed_kernel_is_counted_and_holds_up_no_other_even_after_an_exec(bench):
+    recording = bench.count("fail")
+    assert recording.result.stdout == "-14\nran\n"
+    assert re.search(r"commands that failed.*: 1$", recording.warnings, re.M)
+    assert "serial mode let in" not in recording.warnings
+    stages = bench.by_name("stages")
+    assert (stages["spin"]["Calls"], stages["spin"]["Untimed"]) == (2, 1)
+    assert stages["touch"]["Calls"] == 3
 
 
 def test_an_input_file_reruns_the_program_and_picks_launches(bench):

@@ -16,15 +16,6 @@ enum {
     MAX_GPU_BACKLOG_BYTES = 8 * MAX_BACKLOG_BYTES,
 };
 
-static struct error *copy_notes(const struct run_info *notes, struct scribe *scribe)
-{
-    VEC_FOREACH (fact, &notes->facts)
-        TRY(scribe_set_fact(scribe, fact->key, fact->value));
-    VEC_FOREACH (warning, &notes->warnings)
-        TRY(scribe_warn(scribe, "%s", *warning));
-    return NULL;
-}
-
 struct error *gpu_create(struct collector *collector, struct engine *hooks,
                          const struct gpu_plan *plan, struct gpu **ret)
 {
@@ -44,7 +35,7 @@ struct error *gpu_create(struct collector *collector, struct engine *hooks,
     TRY(scribe_string(scribe, MARKER_UNSAMPLED, &marker));
     TRY(scribe_leaf(scribe, 0, marker, FRAME_MARKER, &gpu->unsampled_stack));
     TRY(scribe_string(scribe, LABEL_GPU, &gpu->gpu_label));
-    TRY(copy_notes(&plan->input.notes, scribe));
+    TRY(scribe_add_notes(scribe, &plan->input.notes));
     TRY(gpu_arm_counters(gpu));
     *ret = STEAL(gpu);
     return NULL;
