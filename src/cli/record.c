@@ -210,6 +210,7 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
     options->path = options->path ? options->path : "profile.heat";
     TRY(parse_alloc(settings->alloc, options->command, &options->alloc_spacing));
     TRY(check_options(options));
+    *ret_status = options->command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
     CLEANUP(gpu_choice_deinit) struct gpu_choice gpu = {0};
     if (gpu_options_given(&settings->gpu)) {
         TRY(gpu_options_load(&settings->gpu, &settings->definitions, &gpu));

@@ -156,14 +156,25 @@ bool proc_read_memory(uint32_t pid, uint64_t address, size_t size, void *ret)
     return process_vm_readv((pid_t)pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
-struct error *proc_list_threads(uint32_t pid, id_list *ret)
+/* The entries of a folder whose names are numbers above 0. */
+static struct error *list_numbers(const char *path, id_list *ret)
 {
-    AUTO(closedir) DIR *folder = opendir(PROC_PATH("%u/task", pid));
+    AUTO(closedir) DIR *folder = opendir(path);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        uint32_t tid = strtoul(entry->d_name, NULL, 10);
-        TRY_ALLOC(!tid || vec_push(ret, tid));
+        uint32_t number = strtoul(entry->d_name, NULL, 10);
+        TRY_ALLOC(!number || vec_push(ret, number));
     }
     return NULL;
+}
+
+struct error *proc_list_threads(uint32_t pid, id_list *ret)
+{
+    return list_numbers(PROC_PATH("%u/task", pid), ret);
+}
+
+struct error *proc_list_own_descriptors(id_list *ret)
+{
+    return list_numbers("/proc/self/fd", ret);
 }
 
 struct error *proc_list_children(uint32_t pid, id_list *ret)

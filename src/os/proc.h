@@ -46,6 +46,8 @@ bool proc_read_memory(uint32_t pid, uint64_t address, size_t size, void *ret);
 MUST_USE struct error *proc_list_threads(uint32_t pid, id_list *ret);
 MUST_USE struct error *proc_list_children(uint32_t pid, id_list *ret);
 
+MUST_USE struct error *proc_list_own_descriptors(id_list *ret);
+
 /* 0 for a process that is gone. */
 uint32_t proc_count_threads(uint32_t pid);
 

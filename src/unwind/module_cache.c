@@ -15,6 +15,8 @@
 #include "os/proc.h"
 #include "unwind/memory_image.h"
 
+#define OUR_LIBRARY_PATH "/memfd:" LIBRARY_FILE_NAME
+
 #define DELETED_SUFFIX " (deleted)"
 
 struct module_cache {
@@ -80,7 +82,7 @@ static struct error *add_module(struct module_cache *cache, const char *path,
     if (image && image->damaged)
         problem = "its tables of sections or segments are damaged";
     TRY(module_create(cache->modules.count, path, image, problem, ret));
-    (*ret)->is_ours = !strcmp(path, "/memfd:" LIBRARY_FILE_NAME);
+    (*ret)->is_ours = !strcmp(path, OUR_LIBRARY_PATH);
     if (vec_push(&cache->modules, *ret))
         return NULL;
     module_destroy(STEAL(*ret));
@@ -161,6 +163,20 @@ static struct error *try_kernel_path(struct request *request, struct module **re
     return mapping ? try_file(request, open_regular_file(mapping->path), ret) : NULL;
 }
 
+/* Only root may open a memory file through its mapping; but we hold our own libraries open. */
+static struct error *try_own_libraries(struct request *request, struct module **ret)
+{
+    CLEANUP(vec_deinit) id_list descriptors = {0};
+    TRY(proc_list_own_descriptors(&descriptors));
+    VEC_FOREACH (fd, &descriptors) {
+        char path[PATH_MAX];
+        if (!*ret && descriptor_path((int)*fd, path) && drop_deleted_suffix(path) &&
+            !strcmp(path, OUR_LIBRARY_PATH))
+            TRY(try_file(request, fcntl((int)*fd, F_DUPFD_CLOEXEC, 0), ret));
+    }
+    return NULL;
+}
+
 static struct error *try_files(struct request *request, struct module **ret)
 {
     const struct mapped_file *file = request->file;
@@ -177,6 +193,8 @@ static struct error *try_files(struct request *request, struct module **ret)
     /* These two reach a deleted file, but say nothing of which file it is. */
     if (!request->pid || !(file->inode || file->build_id.size || file->head))
         return NULL;
+    if (!*ret && !strcmp(request->path, OUR_LIBRARY_PATH))
+        TRY(try_own_libraries(request, ret));
     if (!*ret)
         TRY(try_file(request, proc_open_program(request->pid), ret));
     if (!*ret && file->head)

@@ -88,6 +88,7 @@ def amount(stacks, pattern):
 def test_a_timeline_has_the_runtimes_own_times_and_the_launching_stacks(bench, mode):
     recording = bench.scenario("timeline", mode=mode)
     assert "result abcdabcd\n" in recording.result.stdout
+    assert "names are missing in /memfd" not in recording.warnings
     assert "refused -30\n" in recording.result.stdout
     events, launches = events_of(recording), bench.table("launches")
     assert [row["DurationNs"] for row in launches] == [end - begin for *_, begin, end in events]
