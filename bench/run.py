@@ -7,7 +7,7 @@ from pathlib import Path
 
 from measure import Context
 
-GROUPS = ["record", "wall", "inputs", "perf_data", "alloc", "counters", "metrics", "gpu"]
+GROUPS = ["record", "wall", "inputs", "perf_data", "alloc", "counters", "metrics", "gpu", "report"]
 
 
 def main() -> None:

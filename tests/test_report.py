@@ -1,10 +1,14 @@
 """stackheat report as a command. The page itself is tested in browser/."""
 
+import base64
+import gzip
 import os
 import pty
+import re
 import subprocess
 
 from harness import STACKHEAT, stackheat
+from recordings import Frame, Recording
 
 TEXT = "main;hot<int> 9\nmain;cold 1\n"
 
@@ -39,3 +43,39 @@ def test_a_failure_has_one_message_and_destroys_nothing(tmp_path):
     for path, cause in [("/dev/full", "No space left"), (tmp_path / "a/b.html", "No such file")]:
         [message] = stackheat("report", source, "-o", path, status=1).stderr.splitlines()
         assert f"cannot write to {path}: {cause}" in message
+
+
+def test_open_hands_the_file_to_the_browser(tmp_path):
+    (tmp_path / "-a b.folded").write_text(TEXT)
+
+    def run(browser, *options, status=0):
+        env = {**os.environ, "BROWSER": browser}
+        arguments = ["report", "--open", *options, "./-a b.folded"]
+        return stackheat(*arguments, cwd=tmp_path, env=env, status=status)
+
+    (tmp_path / "seen").mkdir()
+    assert run("cp -t seen %s:other", "--output=-x y.html").stdout == ""
+    assert "hot&lt;int&gt;" in (tmp_path / "seen/-x y.html").read_text()
+    for browser, cause in [("false", "false failed"), ("./absent", "No such file")]:
+        message = run(browser, status=1).stderr
+        assert "wrote profile.html, but cannot open it" in message and cause in message
+    run("true", "-o", "-", status=2)
+
+
+def test_source_comes_only_from_regular_files_and_only_near_samples(tmp_path):
+    os.mkfifo(tmp_path / "pipe.c")
+    (tmp_path / "app.c").write_text("".join(f"line {number}.\n" for number in range(1, 99)))
+    files = [tmp_path / "app.c", tmp_path / "pipe.c", "/dev/zero", "absent.c"]
+    recording = Recording().add(0, [Frame("f", file=str(path), line=20) for path in files])
+    source = recording.finish(1).save(tmp_path / "app.heat")
+
+    def lines(page):
+        packed = re.search(r'type="application/gzip">([^<]*)', page)[1]
+        return re.findall(r"line (\d+)\.", gzip.decompress(base64.b64decode(packed)).decode())
+
+    assert lines(stackheat("report", source).stdout) == []
+    result = stackheat("report", source, "--source")
+    assert lines(result.stdout) == [str(number) for number in range(14, 27)]
+    assert "1 of 4 source files" in result.stderr
+    assert "No such file" in stackheat("report", source, "--source=/absent", status=1).stderr
+    assert "has no effect" in stackheat("report", "-", "--source", input=TEXT).stderr

@@ -1,7 +1,5 @@
 // The hues differ in lightness too, so that the kinds stay apart for the colour-blind.
 
-import type { Report } from "./data";
-
 export interface Kind {
   label: string;
   hue: number;
@@ -11,7 +9,7 @@ export interface Kind {
   hatched?: boolean;
 }
 
-const KINDS = {
+export const KINDS = {
   process: { label: "process or thread", hue: 215, saturation: 16, lightness: 80 },
   native: { label: "native", hue: 27, saturation: 92, lightness: 70 },
   inlined: { label: "inlined", hue: 46, saturation: 88, lightness: 76 },
@@ -36,16 +34,35 @@ const KINDS = {
     lightness: 84,
     hatched: true,
   },
+  thinned: {
+    label: "[thinned]: too narrow to keep",
+    hue: 215,
+    saturation: 12,
+    lightness: 90,
+    hatched: true,
+  },
 } satisfies Record<string, Kind>;
 
 export const ALL_KINDS: Kind[] = Object.values(KINDS);
 
-export function kindOf(report: Report, name: number): Kind {
-  const text = report.names[name];
-  if (text === "[truncated]") return KINDS.truncated;
-  if (text === "[unsampled]") return KINDS.unsampled;
-  const kind = report.kinds?.[name] ?? "";
+/** `kind` is as the page's data spells it. */
+export function kindOf(name: string, kind: string): Kind {
+  if (name === "[truncated]") return KINDS.truncated;
+  if (name === "[unsampled]") return KINDS.unsampled;
   return kind in KINDS ? KINDS[kind as keyof typeof KINDS] : KINDS.process;
+}
+
+export function isDark(): boolean {
+  return document.documentElement.dataset.theme === "dark";
+}
+
+/** One of a few hues that stay apart, for ranges and commands. */
+export function itemColour(index: number, dark: boolean): string {
+  const hues = [212, 40, 165, 325, 255, 15, 190, 75];
+  const hue = hues[index % hues.length];
+  return dark
+    ? `hsl(${hue} 42% ${index % 2 ? 32 : 38}%)`
+    : `hsl(${hue} 68% ${index % 2 ? 72 : 78}%)`;
 }
 
 /** A name always gets the same shade of its kind. */

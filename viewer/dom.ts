@@ -20,6 +20,25 @@ export function span(className: string, ...children: Child[]): HTMLSpanElement {
   return element("span", { className }, ...children);
 }
 
+export function swatch(colour: string, hatched = false): HTMLElement {
+  const made = span(hatched ? "swatch hatched" : "swatch");
+  made.style.backgroundColor = colour;
+  return made;
+}
+
+/** `part` is from 0 to 1. */
+export function bar(part: number): HTMLElement {
+  const filled = element("i");
+  filled.style.width = `${Math.min(100, 100 * Math.abs(part) || 0)}%`;
+  return span("bar", filled);
+}
+
+/** A box under a heading, with a quieter remark beside that. */
+export function panel(id: string, title: string, remark: Child, ...children: Child[]): HTMLElement {
+  const heading = element("h2", {}, title, remark && span("quiet", remark));
+  return element("section", { id, className: "panel titled" }, heading, ...children);
+}
+
 /** A row of buttons of which one is pressed. */
 export class Switch {
   readonly element: HTMLElement;
@@ -44,9 +63,14 @@ export class Switch {
   }
 
   private choose(index: number): void {
+    this.show(index);
+    this.onChange();
+  }
+
+  /** Presses a button without telling the owner. */
+  show(index: number): void {
     this.chosen = index;
     this.mark();
-    this.onChange();
   }
 
   private mark(): void {

@@ -47,6 +47,33 @@ export function share(part: number, whole: number): string {
   return percent > 0 && percent < 0.005 ? "<0.01%" : `${percent.toFixed(2)}%`;
 }
 
+/** In whole percent, for a sentence. */
+export function roughShare(part: number, whole: number): string {
+  return `${Math.round(whole ? (100 * part) / whole : 0)}%`;
+}
+
+export function duration(nanoseconds: number): string {
+  return amount(nanoseconds, "nanoseconds");
+}
+
+/** A time of the run, with the digits that tell it from one `precision` away. */
+export function moment(time: number, precision: number): string {
+  if (!time) return "0";
+  const [suffix, size] = TIME.filter(([, size]) => Math.abs(time) >= size).pop() ?? TIME[0];
+  const decimals = Math.ceil(Math.log10(size / Math.max(precision, 1)) - 1e-9);
+  return `${(time / size).toFixed(Math.max(decimals, 0))} ${suffix}`;
+}
+
+/** Round times between two, at most about `most` of them, and the distance between them. */
+export function ticks(from: number, to: number, most: number): { times: number[]; step: number } {
+  const least = Math.max((to - from) / Math.max(most, 1), 1);
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * ([1, 2, 5].find((digit) => digit * power >= least) ?? 10);
+  const first = Math.ceil(from / step);
+  const length = Math.max(0, Math.floor(to / step) - first + 1);
+  return { times: Array.from({ length }, (_, i) => (first + i) * step), step };
+}
+
 /** Empty where there is no change, or nothing to measure it against. */
 export function growth(before: number, after: number): string {
   if (before <= 0 || after === before) return "";

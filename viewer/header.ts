@@ -56,21 +56,24 @@ function comparisonFigures(comparison: Comparison, runs: Run[], unit: string): C
   ];
 }
 
-export function figures(report: Report, value: Value): Child[] {
+export function figures(report: Report, value: Value, total: number): Child[] {
   if (report.comparison) return comparisonFigures(report.comparison, report.runs, value.unit);
-  const total = figure(printable(value.name), amount(value.total, value.unit));
-  return [total, ...qualityFigures(report.runs[0])];
+  return [
+    figure(printable(value.name), amount(total, value.unit)),
+    ...qualityFigures(report.runs[0]),
+  ];
 }
 
 export function heading(report: Report): HTMLElement {
   const { facts, started_ns } = report.runs[report.runs.length - 1];
   const details = [
     report.comparison && facts.command,
-    started_ns && new Date(started_ns / 1e6).toLocaleString(),
+    started_ns &&
+      new Date(started_ns / 1e6).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
     facts.host,
-    facts.kernel && `Linux ${facts.kernel}`,
+    facts.exit_status !== "0" && facts.exit_status && `exit status ${facts.exit_status}`,
     facts.engine && `${facts.engine} engine`,
-    facts.exit_status && `exit status ${facts.exit_status}`,
+    facts.kernel && `Linux ${facts.kernel}`,
   ];
   const title = printable(report.title);
   return element(
@@ -88,14 +91,25 @@ export function notices(report: Report): HTMLElement {
   if (below)
     lines.push(
       `This profile is thinned: frames below ${count(100 * below)}% of the whole are ` +
-        "left out of the graph. The amounts of the others, and the table, are exact.",
+        "joined into [thinned]. The amounts of the others are exact, and so is the table until you filter.",
     );
+  const tables = [report.samples, report.ranges?.rows, report.calls?.rows, report.commands?.rows];
+  const step = Math.max(...tables.map((rows) => rows?.step ?? 0));
+  const duration = report.runs[0].duration_ns;
+  if (step && duration)
+    lines.push(
+      `Time is thinned: like things within ${amount(Math.min(step, duration), "nanoseconds")} of each other are ` +
+        "shown as one. Counts and totals are exact.",
+    );
+  for (const key of report.left_out_labels ?? [])
+    lines.push(`The label "${key}" has too many values for a menu. Pick one with --label.`);
   const items = lines.map((line) => element("li", {}, printable(line)));
   return element("ul", { id: "notices", hidden: !lines.length }, ...items);
 }
 
 export function whyEmpty(report: Report, value: Value): string {
   const { warnings, quality } = report.runs[0];
+  if (value.total) return "Nothing is left in this range of time, with these filters.";
   if (report.values.some((other) => other.total))
     return `No sample has any ${printable(value.name)}. Choose another value above.`;
   if (warnings.length) return "There are no samples. The note above says why.";

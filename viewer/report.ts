@@ -1,311 +1,207 @@
-// The page: it owns what the user has chosen, and keeps the header, the graph and the table in step.
+// The report: what stands around every page, and which page is shown.
 
-import { ALL_KINDS, changeColour, type Kind, kindColour, kindOf } from "./colours";
-import { type FunctionChange, type Report, unpack, type Value } from "./data";
-import { type Child, element, fill, Switch, span } from "./dom";
-import { FlameGraph, type FlameOwner, type Look } from "./flame";
-import { amount, growth, printable, share, signedAmount } from "./format";
-import { CallerFrame, type Frame, NodeFrame, type Pair, ROOT, Tree, type Width } from "./frames";
-import { figures, heading, notices, whyEmpty } from "./header";
-import { escapeForSearch, matcherFor } from "./search";
-import { comparisonTable, profileTable, type Table, verdict } from "./table";
+import { type Control, chooser, menu } from "./controls";
+import { type Report, unpack } from "./data";
+import { element, fill, span } from "./dom";
+import { findings } from "./findings";
+import { printable } from "./format";
+import { figures, heading, notices } from "./header";
+import { helpDialog } from "./help";
+import { entry } from "./model/cache";
+import { Profile } from "./model/profile";
+import { FlamePage } from "./pages/flame_page";
+import { GpuPage } from "./pages/gpu_page";
+import { MemoryPage } from "./pages/memory_page";
+import { MetricsPage } from "./pages/metrics_page";
+import { type Page, type Surroundings, steer } from "./scene";
+import { Strip } from "./strip";
+import { TimelinePage } from "./timeline/timeline_page";
 import { Tooltip } from "./tooltip";
+import { type Key, View } from "./view";
 
-const WIDTHS: [string, Width][] = [
-  ["Both", ({ base, own }) => base + own],
-  ["Before", ({ base }) => base],
-  ["After", ({ own }) => own],
+interface PageKind {
+  id: string;
+  title: string;
+  hasData(profile: Profile): unknown;
+  Page: new (surroundings: Surroundings) => Page;
+}
+
+const PAGES: PageKind[] = [
+  { id: "", title: "Flame graph", hasData: () => true, Page: FlamePage },
+  { id: "timeline", title: "Timeline", hasData: ({ duration }) => duration, Page: TimelinePage },
+  { id: "gpu", title: "GPU", hasData: ({ report }) => report.gpu, Page: GpuPage },
+  { id: "memory", title: "Memory", hasData: MemoryPage.hasData, Page: MemoryPage },
+  { id: "metrics", title: "Metrics", hasData: ({ report }) => report.metrics, Page: MetricsPage },
 ];
-/** How much of its colour a change within the noise keeps. */
-const NOISE_STRENGTH = 0.12;
 
-class Page implements FlameOwner {
-  private readonly tree: Tree;
-  private readonly invertedTree?: Tree;
-  private readonly changes: Map<string, FunctionChange>;
-  /** By name, while there is a search. */
-  private matched?: boolean[];
-  private fills: string[] = [];
-  private dark = false;
-  private root?: Frame;
-  private table?: Table;
+/** Escape clears the first of these groups that has a setting. */
+const UNDONE: Key[][] = [["zoom"], ["search"], ["pick"], ["function", "graph"], ["from", "to"]];
 
-  private readonly values: Switch;
-  private readonly direction = new Switch("Direction", ["Top down", "Inverted"], 0, () =>
-    this.showGraph(),
-  );
-  private readonly widths = new Switch(
-    "Width",
-    WIDTHS.map(([label]) => label),
-    0,
-    () => this.showGraph(),
-  );
-  private readonly measure = new Switch("Colour", ["Total", "Self"], 0, () => this.flame.draw());
-  private readonly changeControls = span(
-    "controls",
-    "Width",
-    this.widths.element,
-    "Colour",
-    this.measure.element,
-  );
-  private readonly search = element("input", {
-    id: "search",
-    type: "search",
-    placeholder: "Search by regular expression  ( / )",
-    ariaLabel: "Search",
-    spellcheck: false,
-    oninput: () => this.showSearch(),
-  });
-  private readonly matchedShare = element("output", { id: "matched" });
-  private readonly unzoom = element(
-    "button",
-    { id: "unzoom", onclick: () => this.flame.zoom(this.root) },
-    "Reset zoom",
-  );
-  private readonly zoomText = element("span", { id: "zoom" });
-  private readonly figures = element("dl", { id: "figures" });
-  private readonly legend = element("div", { id: "legend" });
-  private readonly empty = element("p", { id: "empty" });
-  private readonly tablePanel = element("section", { id: "table", className: "panel" });
-  private readonly flame = new FlameGraph(this);
+class App {
+  private readonly view = new View(() => this.show());
   private readonly tooltip = new Tooltip();
+  private readonly surroundings: Surroundings;
+  private readonly kinds: PageKind[];
+  private readonly pages = new Map<PageKind, Page>();
+  private page?: Page;
 
-  constructor(private readonly report: Report) {
-    report.names = report.names.map((name) => printable(name) || "[unknown]");
-    for (const change of report.comparison?.functions ?? []) change.name = printable(change.name);
-    this.changes = new Map(report.comparison?.functions.map((change) => [change.name, change]));
-    this.tree = new Tree(report.tree);
-    this.invertedTree = report.inverted_tree && new Tree(report.inverted_tree);
-    const names = report.values.map((value) => printable(value.name));
-    this.values = new Switch("Value", names, report.first_value, () => this.showValue());
+  private readonly figures = element("dl", { id: "figures" });
+  private readonly findings = element("ul", { id: "findings", ariaLabel: "Findings" });
+  private readonly main = element("main");
+  private readonly help = helpDialog();
+  private readonly preference = matchMedia("(prefers-color-scheme: dark)");
+  /** What each value is called in the URL. Two may differ only in their unit. */
+  private readonly valueIds: string[];
+  private readonly values: ReturnType<typeof chooser>;
+  private readonly controls: Control[];
+  private readonly strip?: Strip;
 
-    const theme = element(
-      "button",
-      { id: "theme", onclick: () => this.setTheme(!this.dark) },
-      "Theme",
+  constructor(private readonly profile: Profile) {
+    const { view, tooltip } = this;
+    const { report } = profile;
+    this.surroundings = { profile, view, tooltip };
+    this.kinds = PAGES.filter((kind) => kind.hasData(profile));
+    this.valueIds = report.values.map(({ name, unit }, i) =>
+      profile.value(name) === i ? name : `${name}/${unit}`,
     );
-    document.body.append(
-      element("header", {}, heading(report), this.figures),
+    const choices = this.valueIds.map((id): [string, string] => [id, printable(id)]);
+    this.values = chooser(view, "value", "Value", choices, undefined, report.first_value);
+    const tabs = chooser(
+      view,
+      "page",
+      "Page",
+      this.kinds.map(({ id, title }) => [id, title]),
+      () => ({ search: "" }),
+    );
+    tabs.element.className = "tabs";
+    const menus = profile.facets.map((facet) => menu(view, facet));
+    const filters = span("menus", ...menus.map((each) => each.element));
+    this.controls = [tabs, this.values, ...menus];
+    this.strip = profile.duration ? new Strip(profile, view, filters) : undefined;
+    this.listFindings();
+
+    const tools = span(
+      "tools",
+      element("button", {
+        id: "theme",
+        title: "Light or dark (T)",
+        ariaLabel: "Light or dark",
+        onclick: () => this.toggleTheme(),
+      }),
+      element(
+        "button",
+        { id: "keys", title: "Keys (?)", ariaLabel: "Keys", onclick: () => this.help.showModal() },
+        "?",
+      ),
+    );
+    const hasBar = this.kinds.length > 1 || choices.length > 1 || menus.length > 0;
+    fill(document.body, [
+      element("header", {}, heading(report), this.figures, tools),
       notices(report),
-      element(
-        "nav",
-        {},
-        names.length > 1 && this.values.element,
-        this.direction.element,
-        this.changeControls,
-        span("spacer"),
-        this.matchedShare,
-        this.search,
-        theme,
-      ),
-      element(
-        "section",
-        { id: "graph", className: "panel" },
-        this.flame.element,
-        this.empty,
-        element("footer", {}, this.legend, this.zoomText, this.unzoom),
-      ),
-      this.tablePanel,
-      this.tooltip.element,
-    );
+      this.findings.childElementCount > 0 && this.findings,
+      hasBar &&
+        element(
+          "nav",
+          { id: "bar" },
+          this.kinds.length > 1 && tabs.element,
+          choices.length > 1 && this.values.element,
+          !this.strip && filters,
+        ),
+      this.strip?.element,
+      this.main,
+      tooltip.element,
+      this.help,
+    ]);
     document.onkeydown = (event) => this.onKey(event);
-    const preference = matchMedia("(prefers-color-scheme: dark)");
-    preference.onchange = () => this.setTheme(preference.matches);
-    this.setTheme(preference.matches);
+    this.preference.onchange = () => this.show();
+    this.show();
   }
 
-  private get value(): Value {
-    return this.report.values[this.values.chosen];
+  private get dark(): boolean {
+    const theme = this.view.get("theme");
+    return theme ? theme === "dark" : this.preference.matches;
   }
 
-  private get isChange(): boolean {
-    return this.value.base_column !== undefined;
+  private toggleTheme(): void {
+    this.view.set({ theme: this.dark ? "light" : "dark" });
   }
 
-  private get width(): Width {
-    return WIDTHS[this.isChange ? this.widths.chosen : 0][1];
+  private listFindings(): void {
+    for (const { parts, evidence } of findings(this.profile)) {
+      const texts = parts.map((part, i) => (i % 2 ? element("code", {}, part) : part));
+      const link = element("a", { href: this.view.link(evidence) }, span("", ...texts));
+      link.onclick = () => {
+        link.href = this.view.link(evidence);
+      };
+      this.findings.append(element("li", {}, link));
+    }
   }
 
-  private get inverted(): boolean {
-    return this.direction.chosen === 1;
-  }
-
-  private setTheme(dark: boolean): void {
-    this.dark = dark;
-    this.fills = [];
+  private show(): void {
+    const { profile, view, dark } = this;
+    const { report } = profile;
     document.documentElement.dataset.theme = dark ? "dark" : "light";
-    this.showValue();
-  }
+    const named = this.valueIds.indexOf(view.get("value"));
+    const value = named < 0 ? report.first_value : named;
+    const selection = profile.select(view);
+    const total = selection.isWhole
+      ? report.values[value].total
+      : profile.amounts(value, selection).net.total[0];
+    fill(this.figures, figures(report, report.values[value], total));
+    for (const control of this.controls) control.update();
 
-  private showValue(): void {
-    const { report, value } = this;
-    const onPick = (name: string) => this.toggleSearch(`^${escapeForSearch(name)}$`);
-    const swatch = (name: number) => this.kindSwatch(kindOf(report, name));
-    this.table = report.comparison
-      ? comparisonTable(report.comparison, value.unit, onPick)
-      : profileTable(report, value, swatch, onPick);
-    fill(this.tablePanel, [this.table.element]);
-    fill(this.figures, figures(report, value));
-    fill(this.legend, this.legendItems());
-    this.changeControls.hidden = !this.isChange;
-    this.showGraph();
-  }
-
-  private showGraph(): void {
-    const ready = this.inverted ? this.invertedTree : this.tree;
-    const source = { tree: ready ?? this.tree, value: this.value, width: this.width };
-    this.root = ready ? new NodeFrame(source) : CallerFrame.root(source);
-    const isEmpty = !this.root.width;
-    this.empty.textContent = isEmpty ? whyEmpty(this.report, this.value) : "";
-    this.flame.element.hidden = isEmpty;
-    this.flame.show(sameFrameUnder(this.root, this.flame.zoomedFrame));
-    this.showSearch();
-  }
-
-  private showSearch(): void {
-    const matches = this.search.value ? matcherFor(this.search.value) : undefined;
-    this.matched = matches && this.report.names.map(matches);
-    this.matchedShare.value = this.matched ? this.describeMatch(this.matched) : "";
-    this.table?.filter(matches);
-    this.flame.draw();
-  }
-
-  private describeMatch(matched: boolean[]): string {
-    const { value } = this;
-    const sum = this.tree.matchedAmounts(matched, value);
-    const part = share(this.width(sum), this.root?.width ?? 0);
-    const text = this.isChange
-      ? `${amount(sum.base, value.unit)} → ${amount(sum.own, value.unit)}`
-      : `${part} (${amount(sum.own, value.unit)})`;
-    return `Matched ${this.report.tree.thinned_below ? "at least " : ""}${text}`;
-  }
-
-  private toggleSearch(text: string): void {
-    this.search.value = this.search.value === text ? "" : text;
-    this.showSearch();
-  }
-
-  private swatch(colour: string, hatched = false): HTMLElement {
-    const swatch = span(hatched ? "swatch hatched" : "swatch");
-    swatch.style.backgroundColor = colour;
-    return swatch;
-  }
-
-  private kindSwatch(kind: Kind): HTMLElement {
-    return this.swatch(kindColour(kind, this.dark), kind.hatched);
-  }
-
-  private legendItems(): Child[] {
-    const { report, dark } = this;
-    if (this.isChange) {
-      const item = (change: number, label: string) =>
-        span("", this.swatch(changeColour(change, dark)), label);
-      const noise = report.comparison && item(NOISE_STRENGTH / 2, "within noise");
-      return [item(1, "grew"), item(-1, "shrank"), noise];
-    }
-    const present = new Set(report.names.map((_, name) => kindOf(report, name)));
-    return ALL_KINDS.map(
-      (kind) => present.has(kind) && span("", this.kindSwatch(kind), kind.label),
-    );
-  }
-
-  private label(frame: Frame): string {
-    return frame.name === ROOT ? "all" : this.report.names[frame.name];
-  }
-
-  private changeFill(frame: Frame): string {
-    const { base, own } = this.measure.chosen && !this.inverted ? frame.self : frame.total;
-    const speed = 1 + (this.report.comparison?.drift ?? 0);
-    const part = (own - base * speed) / Math.max(frame.total.base, frame.total.own);
-    const isNoise = this.report.comparison && !this.changes.get(this.label(frame))?.significant;
-    const strength = Math.sqrt(Math.abs(part)) * (isNoise ? NOISE_STRENGTH : 1.5);
-    return changeColour(Math.sign(part) * strength, this.dark);
-  }
-
-  look(frame: Frame): Look {
-    const label = this.label(frame);
-    const kind = kindOf(this.report, frame.name);
-    this.fills[frame.name] ??= kindColour(kind, this.dark, label);
-    return {
-      label,
-      fill: this.isChange ? this.changeFill(frame) : this.fills[frame.name],
-      hatched: kind.hatched ?? false,
-      faded: this.matched !== undefined && !this.matched[frame.name],
-    };
-  }
-
-  onPoint(frame: Frame | undefined, x: number, y: number): void {
-    if (!frame) {
+    const kind = this.kinds.find(({ id }) => id === view.get("page")) ?? this.kinds[0];
+    const page = entry(this.pages, kind, () => new kind.Page(this.surroundings));
+    const isNew = page !== this.page;
+    if (isNew) {
+      this.page = page;
       this.tooltip.hide();
-      return;
+      this.main.replaceChildren(page.element);
     }
-    const { unit, total } = this.value;
-    const row = (label: string, { base, own }: Pair) =>
-      this.isChange
-        ? [
-            label,
-            `${amount(base, unit)} → ${amount(own, unit)}`,
-            signedAmount(own - base, unit),
-            growth(base, own),
-          ]
-        : [label, amount(own, unit), share(own, total)];
-    const rows = this.inverted
-      ? [row(frame.depth > 1 ? "Through here" : "Self", frame.total)]
-      : [row("Total", frame.total), row("Self", frame.self)];
-    this.tooltip.show(x, y, this.label(frame), rows, frame.name !== ROOT && this.note(frame));
+    const scene = { ...this.surroundings, selection, value, dark };
+    this.strip?.show(scene);
+    page.show(scene);
+    if (isNew) page.focus?.focus({ preventScroll: true });
   }
 
-  private note(frame: Frame): Child {
-    const change = this.changes.get(this.label(frame));
-    if (this.report.comparison) return change && `This function, in all: ${verdict(change)}`;
-    const place = printable(this.report.places?.[frame.name] ?? "");
-    return kindOf(this.report, frame.name).label + (place && ` · ${place}`);
-  }
-
-  onZoom(frame: Frame): void {
-    this.unzoom.hidden = !frame.parent;
-    this.zoomText.textContent = frame.parent
-      ? `${share(frame.width, this.root?.width ?? 0)} in ${this.label(frame)}`
-      : "Click to zoom · arrow keys move · i inverts";
+  private undo(): void {
+    const keys = UNDONE.find((group) => group.some((key) => this.view.get(key))) ?? [];
+    this.view.set(Object.fromEntries(keys.map((key) => [key, ""])));
   }
 
   private onKey(event: KeyboardEvent): void {
-    if (event.key === "Escape") {
-      if (event.target !== this.search && this.flame.zoomedFrame?.parent)
-        this.flame.zoom(this.root);
-      else this.toggleSearch("");
-      this.flame.element.focus();
-      return;
+    const { key, target } = event;
+    if (event.altKey || event.ctrlKey || event.metaKey || this.help.open) return;
+    const search = this.main.querySelector<HTMLInputElement>("#search");
+    if (target === search && key === "Escape") {
+      this.view.set({ search: "" });
+      this.page?.focus?.focus();
     }
-    if (event.target === this.search || event.altKey || event.ctrlKey || event.metaKey) return;
-    const actions: Partial<Record<string, () => void>> = {
-      "/": () => this.search.select(),
-      i: () => this.direction.next(),
+    if (target === search || target instanceof HTMLSelectElement) return;
+    const kind = this.kinds[Number(key) - 1];
+    const actions: Page["keys"] = {
+      Escape: () => this.undo(),
+      "/": () => search?.select(),
+      "?": () => this.help.showModal(),
       v: () => this.values.next(),
-      t: () => this.setTheme(!this.dark),
+      t: () => this.toggleTheme(),
+      ...(kind && { [key]: () => this.view.set({ page: kind.id, search: "" }) }),
+      ...this.page?.keys,
     };
-    const action = actions[event.key];
-    if (!action) return;
-    event.preventDefault();
-    action();
+    const action = actions[key];
+    action?.();
+    if (action || steer(this.surroundings, key)) event.preventDefault();
   }
-
-  focus(): void {
-    this.flame.element.focus({ preventScroll: true });
-  }
-}
-
-/** The frame that the same names lead to, so that a zoom outlasts a change of value; else the root. */
-function sameFrameUnder(root: Frame, old?: Frame): Frame {
-  const names = [];
-  for (let frame = old; frame?.parent; frame = frame.parent) names.push(frame.name);
-  let found: Frame | undefined = root;
-  for (const name of names.reverse()) found = found?.children.find((child) => child.name === name);
-  return found ?? root;
 }
 
 unpack<Report>(document.getElementById("data")?.textContent ?? "")
-  .then((report) => new Page(report).focus())
+  .then((report) => {
+    for (const change of report.comparison?.functions ?? [])
+      change.name = printable(change.name) || "[unknown]";
+    new App(new Profile(report));
+    // After the first paint. bench/report.py reads it.
+    requestAnimationFrame(() => setTimeout(() => performance.mark("drawn")));
+  })
   .catch((error) => {
     const advice = "It needs a browser from 2024 or later, and the whole file.";
     document.body.append(element("p", { id: "empty" }, `This report cannot be shown. ${advice}`));

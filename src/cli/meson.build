@@ -1,4 +1,5 @@
 cli_sources += files(
+  'browser.c',
   'counting.c',
   'diff.c',
   'diff_table.c',

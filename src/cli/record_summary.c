@@ -29,19 +29,21 @@ static char *report_path(const char *recording)
     return asprintf(&path, "%.*s.html", (int)length, recording) < 0 ? NULL : path;
 }
 
-static struct error *write_report(const struct query *query, const char *path)
+static struct error *write_report(const struct query *query, struct report_items *items,
+                                  const struct metric_choice *metrics, const char *path)
 {
+    struct report_request request = {path, items, metrics->ids.count ? &metrics->set : NULL,
+                                     &metrics->ids};
     CLEANUP(output_deinit) struct output out = {0};
     TRY(output_open(&out, path));
-    TRY(report_write(query, path, &out));
+    TRY(report_write(query, &request, &out));
     return output_finish(&out);
 }
 
-static struct error *print_gpu(const struct query *query, struct gpu_stats *stats)
+static struct error *print_gpu(const struct query *query, const struct gpu_stats *stats)
 {
     if (!stats->commands.rows.count)
         return NULL;
-    TRY(gpu_stats_finish(stats));
     CLEANUP(output_deinit) struct output out = {0};
     TRY(output_open_fd(&out, STDERR_FILENO, "standard error"));
     output_byte(&out, '\n');
@@ -61,13 +63,16 @@ struct error *summarise_recording(const char *path, const struct metric_choice *
         return NULL;
     static const struct reading_options defaults;
     CLEANUP(query_deinit) struct query query = {0};
-    CLEANUP(gpu_stats_deinit) struct gpu_stats gpu;
-    gpu_stats_init(&gpu, GPU_SUMMARY_ITEMS);
-    struct load_request request = {.details = DETAIL_LABELS | DETAIL_READINGS,
+    CLEANUP(report_items_deinit) struct report_items items;
+    report_items_init(&items, &query.profile);
+    items.gpu.sink.item_kinds &= with_report ? ALL_ITEMS : GPU_SUMMARY_ITEMS;
+    struct load_request request = {.details = with_report ? REPORT_DETAILS
+                                                          : DETAIL_LABELS | DETAIL_READINGS,
                                    .all_values = true,
                                    .quiet = true,
-                                   .item_sink = &gpu.sink};
+                                   .item_sink = with_report ? &items.sink : &items.gpu.sink};
     TRY(inputs_load(&defaults, &path, 1, request, &query));
+    TRY(gpu_stats_finish(&items.gpu));
     const struct run_info *run = &query.profile.run;
     if (run->quality[QUALITY_SAMPLES]) {
         fputc('\n', stderr);
@@ -80,7 +85,7 @@ struct error *summarise_recording(const char *path, const struct metric_choice *
     }
     TRY(print_waits(&query, WAIT_ROWS, stderr));
     TRY(print_metric_summary(&query, metrics, path, stderr));
-    TRY(print_gpu(&query, &gpu));
+    TRY(print_gpu(&query, &items.gpu));
     TRY(print_allocations(&query, ALLOCATOR_ROWS, stderr));
     VEC_FOREACH (warning, &run->warnings)
         terminal_message("%s", *warning);
@@ -90,7 +95,7 @@ struct error *summarise_recording(const char *path, const struct metric_choice *
     }
     AUTO_FREE char *report = report_path(path);
     TRY_ALLOC(report);
-    struct error *error = write_report(&query, report);
+    struct error *error = write_report(&query, &items, metrics, report);
     if (error)
         return error_wrap(error, "wrote %s, but no report", path);
     terminal_message("wrote %s; open %s for the flame graph", path, report);

@@ -51,5 +51,7 @@ void metrics_write_series_csv(const struct metric_view *view, struct output *out
 void metrics_write_json(const struct metric_view *view, bool with_series, struct output *out);
 /* Members of an open object. */
 void metric_put_definition(const struct metric *metric, struct json_writer *json);
+void metric_put_part(const struct metric_view *view, const struct metric_part *part,
+                     bool with_series, struct json_writer *json);
 
 MUST_USE struct error *metrics_write_page(const struct metric_view *view, struct output *out);

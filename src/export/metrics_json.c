@@ -42,7 +42,7 @@ static void put_result(const struct metric_result *result, size_t series_length,
     json_end_object(json);
 }
 
-static void put_part(const struct metric_view *view, const struct metric_part *part,
+void metric_put_part(const struct metric_view *view, const struct metric_part *part,
                      bool with_series, struct json_writer *json)
 {
     json_put_number(json, "seconds", metric_part_seconds(part));
@@ -78,7 +78,7 @@ static void put_view(const struct metric_view *view, bool with_series, struct js
         json_put_string(json, NULL, *warning);
     json_end_array(json);
     if (!view->counts.split) {
-        put_part(view, &view->parts.items[0], with_series, json);
+        metric_put_part(view, &view->parts.items[0], with_series, json);
         return;
     }
     json_put_string(json, "per", view->counts.split);
@@ -86,7 +86,7 @@ static void put_view(const struct metric_view *view, bool with_series, struct js
     VEC_FOREACH (part, &view->parts) {
         json_begin_object(json, NULL);
         json_put_integer(json, "number", part->number);
-        put_part(view, part, with_series, json);
+        metric_put_part(view, part, with_series, json);
         json_end_object(json);
     }
     json_end_array(json);

@@ -152,11 +152,16 @@ struct error *aggregate_frames(const struct aggregate *aggregate, size_t row, id
     return list_frames(aggregate->profile, entry->lead, entry->stack, ret);
 }
 
-struct error *aggregate_sample_frames(const struct aggregate *aggregate,
-                                      const struct sample *sample, id_list *ret)
+uint32_t aggregate_lead(const struct aggregate *aggregate, const struct sample *sample)
 {
     uint32_t id = map_get(&aggregate->context_ids, context_key(aggregate, sample));
     const struct aggregate_row *context =
         id == MAP_ABSENT ? NULL : intern_get(&aggregate->contexts, id);
-    return list_frames(aggregate->profile, context ? context->lead : 0, sample->stack, ret);
+    return context ? context->lead : 0;
+}
+
+struct error *aggregate_sample_frames(const struct aggregate *aggregate,
+                                      const struct sample *sample, id_list *ret)
+{
+    return list_frames(aggregate->profile, aggregate_lead(aggregate, sample), sample->stack, ret);
 }

@@ -68,6 +68,9 @@ void aggregate_prefetch(const struct aggregate *aggregate, size_t row);
 MUST_USE struct error *aggregate_frames(const struct aggregate *aggregate, size_t row,
                                         id_list *ret);
 
-/* The same for one sample, for a view that replays them. */
+/* The `lead` of the row that a sample went into. */
+uint32_t aggregate_lead(const struct aggregate *aggregate, const struct sample *sample);
+
+/* As aggregate_frames(), but of one sample, for a view that replays them. */
 MUST_USE struct error *aggregate_sample_frames(const struct aggregate *aggregate,
                                                const struct sample *sample, id_list *ret);

@@ -1,4 +1,4 @@
-// Lets test_pages.py call Playwright: a JSON request on each line of standard input, and a JSON reply
+// Lets pages.py call Playwright: a JSON request on each line of standard input, and a JSON reply
 // on each line of standard output. Usage: node driver.js CHROMIUM
 
 import { createInterface } from "node:readline";
@@ -43,6 +43,19 @@ const own = {
   press: (key) => page.keyboard.press(key),
   move: (x, y) => page.mouse.move(x, y),
   click_at: (x, y) => page.mouse.click(x, y),
+  sweep: async (from, to, y) => {
+    await page.mouse.move(from, y);
+    await page.mouse.down();
+    await page.mouse.move(to, y, { steps: 2 });
+    await page.mouse.up();
+  },
+  pinch: async (amount) => {
+    await page.keyboard.down("Control");
+    await page.mouse.wheel(0, amount);
+    await page.keyboard.up("Control");
+  },
+  until: async (expression) => void (await page.waitForFunction(expression)),
+  picture: async (path) => void (await page.screenshot({ path })),
   box: (selector) => page.locator(selector).boundingBox(),
   answer: (text) => {
     answer = text;

@@ -1,25 +1,14 @@
 """The HTML report and the SVG flame graph, used in Chromium."""
 
-import json
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
+from pages import ROW, report, top, write_folded
 
-from harness import ROOT, stackheat
+from harness import stackheat
 from metric_inputs import perf_stat
 from recordings import KERNEL, LOST, MARKER, MS, SECOND, Frame, Recording
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-NODE = shutil.which("node")
-pytestmark = pytest.mark.skipif(
-    not (CHROMIUM and NODE and (ROOT / "node_modules/playwright-core").exists()),
-    reason="needs chromium and node on PATH, and playwright-core",
-)
-
-ROW = 20
 STACKS = {"main;parse;read": 50, "main;parse": 10, "main;draw;read": 25, "main;f;f;f": 15}
 HOSTILE = [
     "</script><script>alert(1)</script>",
@@ -29,85 +18,6 @@ HOSTILE = [
     "operator[] (x) (y)",
     "__proto__",
 ]
-
-
-class Page:
-    """Each method is one of driver.js, or of Playwright's page."""
-
-    def __init__(self, driver):
-        self.driver = driver
-
-    def __getattr__(self, method):
-        def call(*parameters):
-            print(json.dumps([method, *parameters]), file=self.driver.stdin, flush=True)
-            reply = json.loads(self.driver.stdout.readline())
-            assert "error" not in reply, reply["error"]
-            return reply["result"]
-
-        return call
-
-    def show(self, path):
-        self.open(path.as_uri())
-        if path.suffix == ".html":
-            self.wait("#functions")
-
-    def text(self, selector):
-        return " ".join(self.texts(selector))
-
-    def place(self, across, depth):
-        box = self.box("canvas")
-        return box["x"] + across * box["width"], box["y"] + (depth + 0.5) * ROW
-
-    def tooltip(self):
-        return self.texts("#tooltip:visible :is(strong, td)")
-
-    def frame_at(self, across, depth):
-        self.move(*self.place(across, depth))
-        return self.tooltip()
-
-    def pixel(self, across, depth):
-        return self.evaluate(
-            f"""{{
-                const canvas = document.querySelector("canvas");
-                const copy = new OffscreenCanvas(1, 1).getContext("2d");
-                copy.drawImage(canvas, -Math.round({across} * canvas.width), -{depth * ROW + 2});
-                [...copy.getImageData(0, 0, 1, 1).data];
-            }}"""
-        )
-
-    def table(self):
-        return self.evaluate(
-            """[...document.querySelectorAll("#functions tbody tr")].map(row =>
-                [...row.querySelectorAll(".amount, .share, .verdict, .name")]
-                    .map(e => e.textContent))"""
-        )
-
-    def figures(self):
-        return dict(zip(self.texts("dt"), self.texts("dd"), strict=True))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    command = [NODE, Path(__file__).with_name("driver.js"), CHROMIUM]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen(command, **pipes) as driver:
-        yield Page(driver)
-
-
-@pytest.fixture
-def page(browser):
-    yield browser
-    assert browser.faults() == []
-
-
-def write_folded(path, stacks):
-    path.write_text("".join(f"{stack} {amount}\n" for stack, amount in stacks.items()))
-    return path
-
-
-def report(source, *options):
-    stackheat("report", source, "-o", source.with_suffix(".html"), *options)
-    return source.with_suffix(".html")
 
 
 def svg(source, *options):
@@ -122,20 +32,9 @@ def small(tmp_path):
 
 def test_the_table_agrees_with_top(page, small):
     page.show(report(small))
-    top = json.loads(stackheat("top", small, "--json").stdout)["functions"]
-    expected = [
-        [
-            str(f["self"]),
-            f"{f['self_share']:.2%}",
-            str(f["total"]),
-            f"{f['total_share']:.2%}",
-            f["name"],
-        ]
-        for f in top
-    ]
-    assert sorted(page.table()) == sorted(expected)
+    assert sorted(page.table()) == top(small)
     assert page.table()[0][-1] == "read"
-    page.click("th >> text=Total")
+    page.click("#functions th >> text=Total")
     assert [row[-1] for row in page.table()[:3]] == ["main", "read", "parse"]
 
 
@@ -173,7 +72,7 @@ def test_search_counts_each_stack_once(page, small, text, matched, listed):
 def test_search_fades_the_rest(page, small):
     page.show(report(small))
     assert page.pixel(0.7, 2)[3] == 255
-    page.click("#functions >> text=parse")
+    page.fill("#search", "parse")
     assert page.pixel(0.3, 2)[3] == 255 and page.pixel(0.7, 2)[3] < 100
 
 
@@ -191,6 +90,82 @@ def test_the_keyboard(page, small):
     assert page.text("#matched") == "" and sum(page.pixel(0.3, 2)) < sum(light)
     page.press("i")
     assert page.frame_at(0.02, 1)[0] == "read"
+
+
+def test_callers_and_callees(page, small):
+    page.show(report(small))
+    for name in ("read", "f", "main"):
+        page.click(f"#functions >> text='{name}'")
+        for listed in ("callers", "callees"):
+            expected = top(small, f"--{listed}", name, listed=listed, measures=["total"])
+            assert sorted(page.table(f"#{listed}")) == expected
+    page.click("#callees >> text=parse")
+    page.press("c")
+    assert [page.frame_at(0.5, depth)[:3] for depth in (1, 2)] == [
+        ["parse", "Total", "60"],
+        ["main", "Through here", "60"],
+    ]
+    page.click("#graph >> text=Callees")
+    assert page.frame_at(0.8, 2)[:4] == ["read", "Total", "50", "50.00%"]
+    assert page.frame_at(0.9, 2) == []
+
+
+def test_folding(page, tmp_path):
+    libc = [Frame(name, binary="/lib/libc.so.6") for name in ("qsort", "msort")]
+    recording = Recording().add(0, "main;a;b;a;b;leaf").add(0, "main;a;b;leaf")
+    recording.add(MS, [Frame("main"), *libc, Frame("compare")]).finish(SECOND)
+    page.show(report(recording.save(tmp_path / "app.heat")))
+    table = page.table()
+    assert page.frame_at(0.9, 4)[0] == "msort" and page.frame_at(0.1, 5)[2] == "1.00 ms"
+    page.click("text=Fold recursion")
+    assert page.frame_at(0.1, 5)[:3] == ["leaf", "Total", "2.00 ms"] and not page.frame_at(0.1, 6)
+    page.press("l")
+    assert [page.frame_at(0.9, depth)[0] for depth in (3, 4)] == ["qsort", "compare"]
+    assert page.isChecked("text=Fold libraries") and page.table() == table
+
+
+def test_a_link_and_the_back_button_bring_a_view_back(page, small):
+    path = report(small)
+    page.show(path)
+    assert page.texts(".tabs, #strip, select") == []
+    page.click_at(*page.place(0.7, 2))
+    page.type("#search", "read")
+    page.click("#theme")
+    link = page.url().partition("#")[2]
+    page.goBack()
+    page.goBack()
+    assert (page.text("#zoom"), page.text("#matched")) == ("25.00% in draw", "")
+    page.goBack()
+    assert page.isHidden("#unzoom")
+    page.show(path, link)
+    assert (page.text("#zoom"), page.inputValue("#search")) == ("25.00% in draw", "read")
+    assert page.getAttribute("html", "data-theme") == "dark"
+    page.show(path, "page=gpu&value=x&zoom=..zz&from=1e999&graph=callers&function=%00&pick=gap.1")
+    assert page.frame_at(0.5, 1)[:3] == ["read", "Total", "75"]
+    page.press("?")
+    assert "invert" in page.text("dialog:visible")
+
+
+def test_source_lines_are_embedded_on_request(page, tmp_path):
+    lines = [f"text {number} </script>" for number in range(1, 101)]
+    (tmp_path / "app.c").write_text("\r\n".join(lines))
+    recording = Recording()
+    for line, count in [(50, 3), (52, 1)]:
+        for i in range(count):
+            frames = [("main", 2), ("work", line)]
+            recording.add(i, [Frame(name, file="/gone/src/app.c", line=n) for name, n in frames])
+    source = recording.finish(SECOND).save(tmp_path / "app.heat")
+    page.show(report(source))
+    assert page.texts("#source") == []
+
+    page.show(report(source, f"--source={tmp_path}"))
+    assert sorted(page.table()) == top(source) and page.frame_at(0.9, 3)[2] == "4.00 ms"
+    assert page.texts("#source .code") == lines[43:58]
+    hot = [row for row in page.table("#source") if row and row[0]]
+    assert hot == [["3.00 ms", "75.00%", "50"], ["1.00 ms", "25.00%", "52"]]
+    assert "has changed since the run" in page.text("#source .remark")
+    page.click("#detail >> text=Calls")
+    assert page.table("#callers") == [["4.00 ms", "100.00%", "main"]]
 
 
 def test_a_recording_shows_its_run_and_its_values(page, tmp_path):
@@ -215,7 +190,7 @@ def test_a_recording_shows_its_run_and_its_values(page, tmp_path):
     assert all(kind in page.text("#legend") for kind in ("kernel", "[truncated]", "[unsampled]"))
     page.click_at(*page.place(0.1, 2))
     assert page.frame_at(0.1, 3)[:4] == ["sys_read_[k]", "Total", "6.00 ms", "60.00%"]
-    page.click("text=cpu-samples")
+    page.click("#bar >> text=cpu-samples")
     assert page.text("#zoom") == "75.00% in main"
     assert page.table()[0][:2] == ["6", "75.00%"]
 
@@ -284,8 +259,8 @@ def test_a_comparison(page, tmp_path):
     stackheat("diff", write_folded(tmp_path / "two.folded", stacks), "-o", tmp_path / "diff.html")
     page.show(tmp_path / "diff.html")
     assert page.table()[:2] == [
-        ["+2,000", "+200.0%", "+2,000", "+200.0%", "grew", "a"],
-        ["-990", "-100.0%", "-990", "-100.0%", "vanished", "old"],
+        ["1,000", "+2,000", "+200.0%", "1,000", "+2,000", "+200.0%", "grew", "a"],
+        ["990", "-990", "-100.0%", "990", "-990", "-100.0%", "vanished", "old"],
     ]
     main = ["main", "Total", "4,490 → 5,510", "+1,020", "+22.7%", "Self", "0 → 0", "0", ""]
     assert page.frame_at(0.5, 1) == main
@@ -297,6 +272,7 @@ def test_a_comparison(page, tmp_path):
     ]
     grew, vanished = page.pixel(0.6, 2), page.pixel(0.95, 2)
     assert grew[0] > grew[2] + 100 and vanished[2] > vanished[0] + 100
+    assert page.texts("#findings li")[0] == "a grew: +2,000 (+200.0%) in its own code."
     page.click("nav >> text=After")
     assert [page.frame_at(across, 2)[0] for across in (0.2, 0.6, 0.95)] == ["a", "b", "c"]
 

@@ -1,0 +1,117 @@
+// Draws stretches of time into the lanes, and remembers where each went.
+
+import { hatch, type Pen, themeColour, writeLabel } from "../canvas";
+import type { Range } from "../model/rows";
+import type { Scene } from "../scene";
+
+/** Stretches in order of their starts. An id means what the lane wants it to. */
+export interface Track {
+  starts: number[];
+  ends: number[];
+  ids: number[];
+}
+
+/** `pick` names what it shows, for the URL and for timeline/picks.ts. */
+export interface Hit {
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+  pick: string;
+}
+
+export interface Look {
+  /** Without one, the box is not drawn, but can be pointed at. */
+  fill?: string;
+  label?: string;
+  hatched?: boolean;
+  /** From 0 to 1: how much of its time a joined row was busy. */
+  density?: number;
+}
+
+export interface Lane {
+  title: string;
+  /** Any other lane begins a group. */
+  isInner?: boolean;
+  /** The item of the setting "toggled" that shows or hides more lanes, and whether they are shown. */
+  toggle?: { id: string; isOpen: boolean };
+  height: number;
+  draw(painter: Painter, y: number): void;
+  /** The rows of a tooltip, for a lane that has no boxes. */
+  read?(time: number): string[][];
+}
+
+/** Deals stretches out to at most `limit` tracks, so that they overlap only in the last. */
+export function deal(
+  ids: number[],
+  start: (id: number) => number,
+  end: (id: number) => number,
+  limit: number,
+): Track[] {
+  const tracks: Track[] = [];
+  const isFree = ({ ends }: Track, id: number) => ends[ends.length - 1] <= start(id);
+  for (const id of ids) {
+    let level = 0;
+    while (level < Math.min(tracks.length, limit - 1) && !isFree(tracks[level], id)) level++;
+    tracks[level] ??= { starts: [], ends: [], ids: [] };
+    tracks[level].starts.push(start(id));
+    tracks[level].ends.push(end(id));
+    tracks[level].ids.push(id);
+  }
+  return tracks;
+}
+
+export class Painter {
+  readonly hits: Hit[] = [];
+  readonly range: Range;
+  readonly ink = themeColour("ink");
+
+  /** Only what lies between 0 and `height` is in view. */
+  constructor(
+    readonly pen: Pen,
+    readonly scene: Scene,
+    readonly width: number,
+    readonly height: number,
+  ) {
+    this.range = scene.selection.shown;
+  }
+
+  x(time: number): number {
+    const { from, to } = this.range;
+    return Math.min(Math.max(((time - from) / (to - from)) * this.width, -1), this.width + 1);
+  }
+
+  /** Visits the stretches in view, but for those that would hide behind one before them. */
+  visit(
+    { starts, ends, ids }: Track,
+    take: (id: number, left: number, right: number) => void,
+  ): void {
+    const { from, to } = this.range;
+    const pixel = (to - from) / this.width;
+    for (let i = 0, covered = from; i < ids.length && starts[i] <= to; i++) {
+      if (ends[i] < covered) continue;
+      covered = Math.max(ends[i], Math.max(starts[i], covered) + pixel);
+      take(ids[i], this.x(starts[i]), this.x(ends[i]));
+    }
+  }
+
+  track(track: Track, y: number, height: number, kind: string, look: (id: number) => Look): void {
+    this.visit(track, (id, left, right) =>
+      this.box(left, right, y, height, `${kind}.${id}`, look(id)),
+    );
+  }
+
+  box(x: number, right: number, y: number, height: number, pick: string, look: Look): void {
+    if (y + height < 0 || y > this.height) return;
+    const { pen } = this;
+    const width = right - x > 4 ? right - x - 0.5 : Math.max(right - x, 1);
+    this.hits.push({ x, y, width, height, pick });
+    if (!look.fill) return;
+    pen.globalAlpha = 0.35 + 0.65 * Math.min(look.density ?? 1, 1);
+    pen.fillStyle = look.fill;
+    pen.fillRect(x, y, width, height);
+    pen.globalAlpha = 1;
+    if (look.hatched && width > 6) hatch(pen, x, y, width, height);
+    if (look.label) writeLabel(pen, look.label, x, y + height / 2 + 0.5, width, this.ink);
+  }
+}
