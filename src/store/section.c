@@ -60,27 +60,33 @@ void section_writer_deinit(struct section_writer *section)
         buffer_deinit(&section->columns[i].bytes);
 }
 
-/* Most numbers take one byte. */
-static size_t append_number(struct buffer *column, uint64_t number)
+static void write_repeats(struct column_writer *column)
 {
-    if (number < 0x80 && column->size < column->capacity) {
-        column->data[column->size++] = (char)number;
-        return 1;
+    if (column->repeats && buffer_reserve(&column->bytes, column->repeats)) {
+        memset(column->bytes.data + column->bytes.size, column->repeated, column->repeats);
+        column->bytes.size += column->repeats;
     }
-    buffer_append_varint(column, number);
-    return varint_size(number);
+    column->repeats = 0;
 }
 
 size_t section_add_row(struct section_writer *section, const uint64_t *cells)
 {
-    size_t size = 0;
-    for (unsigned i = 0; i < section->column_count; i++) {
-        uint8_t encoding = section->columns[i].encoding;
-        uint64_t stored = cells[i] - (encoding == DELTA ? section->columns[i].previous : 0);
-        if (encoding != UNSIGNED)
+    size_t size = section->column_count;
+    for (unsigned i = 0, count = section->column_count; i < count; i++) {
+        struct column_writer *column = &section->columns[i];
+        uint64_t stored = cells[i] - (column->encoding == DELTA ? column->previous : 0);
+        if (column->encoding != UNSIGNED)
             stored = zigzag(stored);
-        section->columns[i].previous = cells[i];
-        size += append_number(&section->columns[i].bytes, stored);
+        column->previous = cells[i];
+        if (stored == column->repeated) {
+            column->repeats++;
+            continue;
+        }
+        write_repeats(column);
+        buffer_append_varint(&column->bytes, stored);
+        size += varint_size(stored) - 1;
+        if (stored < 0x80)
+            column->repeated = stored;
     }
     section->rows++;
     return size;
@@ -106,6 +112,8 @@ void section_drain(struct section_writer *section, struct buffer *out)
 {
     if (!section->rows)
         return;
+    for (unsigned i = 0; i < section->column_count; i++)
+        write_repeats(&section->columns[i]);
     size_t size = varint_size(section->rows);
     for (unsigned i = 0; i < section->column_count; i++)
         size += 1 + varint_size(section->columns[i].bytes.size) + section->columns[i].bytes.size;

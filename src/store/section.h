@@ -13,9 +13,13 @@ struct section_writer {
     enum section_type type;
     uint32_t rows;
     unsigned column_count;
-    struct {
+    struct column_writer {
         struct buffer bytes;
         uint8_t encoding;
+        /* Most columns of an item seldom change. So a run of one byte is counted, and appended
+         * when it ends. */
+        uint8_t repeated;
+        uint32_t repeats;
         uint64_t previous;
     } columns[MAX_COLUMNS];
 };
