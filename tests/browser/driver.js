@@ -4,6 +4,8 @@
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
+const PATIENCE_MS = 60000;
+
 const browser = await chromium.launch({
   executablePath: process.argv[2],
   // Playwright 1.48 asks for a headless mode that Chromium has dropped.
@@ -20,7 +22,7 @@ const browser = await chromium.launch({
 });
 const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, offline: true });
 const page = await context.newPage();
-page.setDefaultTimeout(60000);
+page.setDefaultTimeout(PATIENCE_MS);
 
 /** What no page may do. */
 const faults = [];
@@ -54,7 +56,13 @@ const own = {
     await page.mouse.wheel(0, amount);
     await page.keyboard.up("Control");
   },
-  until: async (expression) => void (await page.waitForFunction(expression)),
+  // Playwright's own waitForFunction() needs eval, which the pages forbid.
+  until: async (expression) => {
+    for (const end = Date.now() + PATIENCE_MS; !(await page.evaluate(expression)); ) {
+      if (Date.now() > end) throw new Error(`${expression} never came true`);
+      await page.waitForTimeout(20);
+    }
+  },
   picture: async (path) => void (await page.screenshot({ path })),
   box: (selector) => page.locator(selector).boundingBox(),
   answer: (text) => {
