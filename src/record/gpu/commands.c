@@ -111,7 +111,7 @@ struct error *gpu_take_launch(struct gpu *gpu, struct gpu_process *process,
     if (tracked->paused)
         return NULL;
     if (!is_whole || !understand(process, &raw, &flight) || gpu->is_crowded ||
-        process->flight_by_id.count >= MAX_COMMANDS_IN_FLIGHT) {
+        process->flights.count - process->free_flights.count >= MAX_COMMANDS_IN_FLIGHT) {
         tally->dropped_launches++;
         return NULL;
     }
