@@ -181,15 +181,23 @@ def test_an_unknown_length_is_not_guessed(tmp_path):
     text = "8,,page-faults,1000,100.00,,\n2,,cs,1000,100.00,,\n"
     assert "duration_time" in metrics("-", input=text)["page_fault_rate"]["note"]
     assert overall(text, "--const=duration_time=4")["page_fault_rate"] == 2
-    formulas = {"rate": "[page-faults]", "ratio": "[page-faults]/[cs]"}
+    formulas = {"faults/sec": "[page-faults]", "ratio": "[page-faults]/[cs]", "sum": "[cs] + 1"}
     path = tmp_path / "m.json"
     path.write_text(json.dumps([{"name": n, "expression": e} for n, e in formulas.items()]))
     table = metrics("-", "--metrics-file", path, input=text)
-    assert table["rate"]["note"].startswith("per run") and table["ratio"]["note"] == ""
+    assert table["faults/sec"]["note"].startswith("per run") and table["sum"]["note"] == ""
     assert overall(text, "--metrics-file", path, "--const=duration_time=4") == {
-        "rate": 2,
+        "faults/sec": 2,
         "ratio": 4,
+        "sum": 3,
     }
+
+
+@pytest.mark.parametrize("count", ["250.00,msec", "250000000,ns", "250000000,", "250,"])
+def test_the_clocks_are_milliseconds_in_any_unit(count):
+    text = f"{count},task-clock,250000000,100.00,,\n"
+    flags = ["--define=task=[task-clock]", "--define=cpu=[cpu-clock]"]
+    assert overall(text, *flags) == {"task": 250, "cpu": 250}
 
 
 def test_appended_runs_follow_each_other():

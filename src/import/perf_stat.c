@@ -178,6 +178,16 @@ static struct error *note_absence(struct stat_reader *reader, const struct stat_
                                                              : "perf says <not supported>");
 }
 
+/* A clock without a unit is told by its count, which equals the time that it has run. */
+static bool is_in_nanoseconds(const struct stat_line *line)
+{
+    bool is_clock =
+        span_has_prefix(line->event, COUNTER_CPU_TIME) || span_has_prefix(line->event, "cpu-clock");
+    return span_equals(line->unit, "ns") ||
+           (is_clock && span_is_empty(line->unit) &&
+            fabs(line->value - line->running_ns) < line->running_ns / 2);
+}
+
 static struct error *add_count(struct stat_reader *reader, const struct stat_line *line)
 {
     bool has_time = !isnan(line->seconds);
@@ -201,7 +211,7 @@ static struct error *add_count(struct stat_reader *reader, const struct stat_lin
         reader->length_ns = line->value * NS_PER_MS / line->cpus_utilized;
 
     struct item item = {ITEM_READING};
-    struct span unit = span_equals(line->unit, "ns") ? span_of(UNIT_NANOSECONDS) : line->unit;
+    struct span unit = is_in_nanoseconds(line) ? span_of(UNIT_NANOSECONDS) : line->unit;
     TRY(profile_add_text(reader->profile, line->event.start, span_size(line->event),
                          &item.reading.name));
     TRY(profile_add_text(reader->profile, unit.start, span_size(unit), &item.reading.unit));

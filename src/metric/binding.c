@@ -1,6 +1,7 @@
 #include "metric/binding.h"
 
 #include "base/macros.h"
+#include "model/counter_names.h"
 
 struct error *binder_init(struct binder *binder, const struct metric_set *set,
                           const struct counter_column *columns, size_t column_count)
@@ -65,6 +66,9 @@ static struct error *bind_column(const struct binder *binder, const char *name, 
         TRY_ALLOC(stem);
         TRY(counter_index_find(&binder->index, stem, &ret->index, &ret->partial));
     }
+    /* Not the other way round: on a whole CPU, cpu-clock runs also while it idles. */
+    if (ret->index == COLUMN_NONE && !strcasecmp(name, "cpu-clock"))
+        TRY(counter_index_find(&binder->index, COUNTER_CPU_TIME, &ret->index, &ret->partial));
     ret->kind = ret->index == COLUMN_NONE ? BOUND_TO_NOTHING : BOUND_TO_COLUMN;
     return NULL;
 }

@@ -14,6 +14,8 @@ struct loader {
     const struct definition_file *file;
     /* What all metrics of the file have in common. */
     struct metric common;
+    /* The file is a bare array, as PerfSpect's are. */
+    bool is_array;
     /* 0 until it is needed. */
     uint32_t small_core_scope;
     /* These two are of the metric at hand. */
@@ -32,6 +34,21 @@ static const char *text_of(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+/* PerfSpect gives its formulas counts per second. That matters only where the name has a unit of
+ * time, or a constant is itself per second. Any other formula is left to work on the sums. */
+static bool expects_rates(const char *name, const char *formula)
+{
+    static const char *const units[] = {"/sec", "/s)",  "per_sec", "per sec",
+                                        "Hz",   "watt", " ns)",    "(ns)"};
+    static const char *const rates[] = {"[TXN]", "[TSC]", "[SYSTEM_TSC_FREQ]"};
+    bool found = false;
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+        found = found || strcasestr(name, units[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(rates); i++)
+        found = found || strstr(formula, rates[i]);
+    return found;
+}
+
 /* Our own files, and PerfSpect's, which have only a name and an expression. */
 static struct error *read_plain(struct loader *loader, const json_t *object, struct metric *metric)
 {
@@ -39,6 +56,7 @@ static struct error *read_plain(struct loader *loader, const json_t *object, str
     metric->unit = text_of(object, "unit");
     metric->description = text_of(object, "description");
     metric->groups = text_of(object, "groups");
+    metric->takes_rates = loader->is_array && expects_rates(metric->name ?: "", metric->text ?: "");
     return NULL;
 }
 
@@ -222,10 +240,9 @@ struct error *load_json_definitions(struct metric_set *set, const struct definit
     TRY(parse(file, &root));
     CLEANUP(loader_deinit) struct loader loader = {set, file, {.file = file->name, .scope = scope}};
     *ret_has_events = false;
-    if (json_is_array(root)) {
-        loader.common.takes_rates = json_object_get(json_array_get(root, 0), "expression");
+    loader.is_array = json_is_array(root);
+    if (loader.is_array)
         return load_list(&loader, root, NULL, ret_has_events);
-    }
     if (json_object_get(root, "metrics"))
         return load_own(&loader, root, ret_has_events);
     if (json_object_get(root, "Metrics"))
