@@ -171,6 +171,10 @@ static struct error *warn_of_gaps(struct counting *counting)
     if (counting->meter.incomplete)
         TRY(run_info_warn(&counting->demand.facts,
                           "some events could not be read at the end, so their counts are too low"));
+    if (gauges_missed_switches(&counting->gauges))
+        TRY(run_info_warn(&counting->demand.facts,
+                          "context switches may be too few: they come from /proc, which forgets "
+                          "a thread that ends. Start the program with '-- COMMAND' to count all"));
     int64_t all_ns = counting->gauges.tally.sum.values[FIGURE_CPU_TIME];
     if (!(counting->demand.metered & FIGURE_BIT(FIGURE_CPU_TIME)) || all_ns < NOTABLE_CPU_NS ||
         counting->metered_cpu_ns > all_ns / 2)

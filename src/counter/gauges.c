@@ -99,6 +99,11 @@ static bool is_kept_by_thread(const struct gauges *gauges, enum figure figure)
             (figure == FIGURE_CONTEXT_SWITCHES && gauges->kind != TARGET_COMMAND));
 }
 
+bool gauges_missed_switches(const struct gauges *gauges)
+{
+    return gauges->tally.has_lost_thread && is_kept_by_thread(gauges, FIGURE_CONTEXT_SWITCHES);
+}
+
 /* Processes that have ended have no level. The last one seen stands in or, if none has been given
  * yet, their peak. */
 static void settle_memory(struct gauges *gauges, struct figures *whole)

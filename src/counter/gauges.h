@@ -37,6 +37,9 @@ static inline uint64_t gauges_known(const struct gauges *gauges)
 /* Looks at the processes between two readings, so that less is lost of those that end. */
 MUST_USE struct error *gauges_look(struct gauges *gauges);
 
+/* Whether the count of switches lacks the last ones of a thread that has ended. */
+bool gauges_missed_switches(const struct gauges *gauges);
+
 /* Adds the increases since the last call and the levels, each figure as the series of its number.
  */
 MUST_USE struct error *gauges_read(struct gauges *gauges, struct readings *ret);

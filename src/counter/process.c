@@ -160,6 +160,7 @@ static struct error *list_threads(struct process_use *process)
         else
             close_thread(thread);
     }
+    process->has_lost_thread |= kept < process->threads.count;
     process->threads.count = kept;
     VEC_FOREACH (thread, &process->threads)
         map_remove(&unknown, thread->tid);

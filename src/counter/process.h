@@ -19,6 +19,8 @@ struct process_use {
     /* In ticks since boot. It tells a process from a later one with the same number. */
     int64_t start;
     bool is_zombie, has_threads;
+    /* A thread has gone, and with it what it did after its last look. */
+    bool has_lost_thread;
     /* Its children's totals are then not added to its own when they end. */
     bool ignores_children;
     /* A helper that was cloned without a signal for its end. */

@@ -106,6 +106,8 @@ static struct error *drop_the_departed(struct tally *tally)
     tally->sum.values[FIGURE_MEMORY] = 0;
     VEC_FOREACH (member, &tally->members) {
         uint32_t pid = member->use.pid;
+        tally->has_lost_thread |= member->use.has_lost_thread ||
+                                  (member->membership == MEMBER_GONE && !member->use.is_zombie);
         if (member->membership == MEMBER_ALIVE) {
             tally->any_alive |= !member->use.is_zombie;
             tally->sum.values[FIGURE_MEMORY] += member->use.totals.values[FIGURE_MEMORY];

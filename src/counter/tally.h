@@ -28,6 +28,8 @@ struct tally {
     /* The highest level that was seen or that wait4() gave, and the latest above 0. */
     int64_t peak_memory, last_memory;
     bool any_alive;
+    /* A thread has gone, and with it what it did after its last look. */
+    bool has_lost_thread;
 };
 
 void tally_deinit(struct tally *tally);

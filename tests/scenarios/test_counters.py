@@ -152,6 +152,18 @@ def test_an_attach_counts_from_then_on(lab, mode):
     assert overall(result)["faults"] == pytest.approx(8000, rel=0.02)
 
 
+@pytest.mark.parametrize("ends", [False, True])
+def test_switches_that_end_with_a_thread_are_warned_of(lab, ends):
+    jobs = ["meet", 0, *["thread"] * ends, "nap", 600, "meet", 0]
+    target = lab.popen([lab.build("counted.c"), *jobs], as_root=True, stdin=subprocess.PIPE)
+    target.stdout.readline()
+    go = f"echo >/proc/{target.pid}/fd/0; head -n1 /proc/{target.pid}/fd/1"
+    refusal = [lab.build("refuse.c"), PERF_EVENT_OPEN]
+    metrics = [lab.workshop.stackheat, "metrics", "-p", target.pid, "--", "sh", "-c", go]
+    result = lab.finish(lab.popen([*refusal, *metrics], as_root=True))
+    assert ("switches may be too few" in result.stderr) == ends
+
+
 def test_an_attach_ends_with_its_process(lab):
     target = lab.popen([lab.build("counted.c"), "meet", 0, "nap", 60_000], stdin=subprocess.DEVNULL)
     target.stdout.readline()
