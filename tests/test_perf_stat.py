@@ -200,6 +200,11 @@ def test_the_clocks_are_milliseconds_in_any_unit(count):
     assert overall(text, *flags) == {"task": 250, "cpu": 250}
 
 
+def test_a_cpu_on_which_nothing_ran_adds_nothing():
+    text = "CPU0,<not counted>,,faults,0,100.00,,\nCPU1,20112,,faults,1000,100.00,,\n"
+    assert overall(text, "-m", "page-faults") == {"page-faults": 20112}
+
+
 def test_appended_runs_follow_each_other():
     row = metrics("-", "-m", "page-faults", input=CSV + CSV.replace("70,", "30,"))["page-faults"]
     assert (row["mean"], row["overall"]) == (50, 100)

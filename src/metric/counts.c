@@ -92,7 +92,8 @@ static struct error *take_item(struct sample_sink *sink, const struct item *item
 
     struct count_cell *cell = &interval->cells.items[column];
     if (isnan(count)) {
-        cell->skipped_ns += (float)item->reading.enabled_ns;
+        /* 1 ns only marks a missing count whose time is not known. */
+        cell->skipped_ns += item->reading.enabled_ns > 1 ? (float)item->reading.enabled_ns : 0;
     } else {
         counts->columns.items[column].is_empty = false;
         cell->count += count;
