@@ -43,6 +43,7 @@ cli_sources = []
 subdir('src/wire')
 core_sources += wire_sources
 subdir('target')
+subdir('bpf')
 subdir('viewer')
 foreach folder : [
   'base',

@@ -22,11 +22,14 @@ FREESTANDING = {"unwind/cfi.h"}
 
 def violations(root: Path) -> list[str]:
     found = []
-    for path in sorted([*root.glob("src/**/*.[chS]"), *root.glob("target/**/*.[chS]")]):
+    tops = ("src", "target", "bpf")
+    for path in sorted(path for top in tops for path in root.glob(f"{top}/**/*.[chS]")):
         name = path.relative_to(root)
         if name.parts[0] == "target":
             # What is loaded into the profiled program shares nothing else with the recorder.
             folder, allowed = "target", {"wire", "stackheat", "gpu"}
+        elif name.parts[0] == "bpf":
+            folder, allowed = "bpf", {"wire"}
         elif (folder := name.parts[1]) in ROW_OF:
             allowed = {folder, "stackheat"} | {
                 other for other in ROW_OF if ROW_OF[other] < ROW_OF[folder]

@@ -17,7 +17,7 @@ Command = list[str]
 
 
 def sources(*suffixes: str) -> list[str]:
-    tops = ("include", "src", "target", "tests", "bench")
+    tops = ("include", "src", "target", "bpf", "tests", "bench")
     paths = (path for top in tops for path in Path(top).rglob("*"))
     return sorted(str(path) for path in paths if path.suffix in suffixes)
 
@@ -36,8 +36,15 @@ def clang_tidy(only: list[str]) -> list[Command]:
     ]
     tidy = ["clang-tidy", "--quiet", *(f"--extra-arg={argument}" for argument in extra)]
     plain = ["--", "-D_GNU_SOURCE", "-Iinclude"]
+    for_bpf = ["--", "-target", "bpf", "-ffreestanding", "-Isrc", "-I/usr/include/x86_64-linux-gnu"]
+
+    def flags(path: str) -> list[str]:
+        if ROOT / path in built:
+            return ["-p", str(BUILD)]
+        return for_bpf if path.startswith("bpf/") else [*plain, "-Isrc"]
+
     return [
-        [*tidy, path, *(["-p", str(BUILD)] if ROOT / path in built else plain)]
+        [*tidy, path, *flags(path)]
         for path in sources(".c")
         if not only or path.startswith(tuple(only))
     ]

@@ -27,8 +27,8 @@ const struct option_spec reading_option_specs[] = {
      "only stacks that hold a matching function"},
     {"ignore", 0, OPTION_LIST, FIELD(filters.ignore), "REGEX",
      "leave out stacks that hold a matching function"},
-    {"by", 0, OPTION_STRING, FIELD(by), "thread",
-     "keep threads apart, each under a frame of its own"},
+    {"by", 0, OPTION_STRING, FIELD(by), "thread|container",
+     "keep threads or containers apart, each under a frame of its own"},
     {"lines", 0, OPTION_FLAG, FIELD(lines), NULL,
      "keep source lines apart, and show their numbers"},
     {NULL},
@@ -66,6 +66,16 @@ static bool has_threads(const struct profile *profile)
     return false;
 }
 
+static bool has_containers(const struct profile *profile)
+{
+    for (uint32_t id = 0; id < intern_count(&profile->label_sets); id++) {
+        if (profile_label(profile, id, LABEL_CONTAINER_ID) ||
+            profile_label(profile, id, LABEL_CONTAINER_NAME))
+            return true;
+    }
+    return false;
+}
+
 static struct error *warn_of_idle_options(const struct reading_options *options,
                                           struct query *query)
 {
@@ -79,7 +89,11 @@ static struct error *warn_of_idle_options(const struct reading_options *options,
     if (options->lines && !has_lines(&query->profile))
         TRY(run_info_warn(run, "--lines has no effect: the input has no line numbers. For native "
                                "code they need debug information (-g)."));
-    if (options->by && !has_threads(&query->profile))
+    unsigned details = query->aggregate.details;
+    if (details & DETAIL_CONTAINER_FRAMES && !has_containers(&query->profile))
+        TRY(run_info_warn(run, "--by container shows only " MARKER_HOST
+                               ": the input names no containers."));
+    if (details & DETAIL_THREAD_FRAMES && !has_threads(&query->profile))
         TRY(run_info_warn(run, "--by thread has no effect: the input names no threads."));
     return NULL;
 }
@@ -137,8 +151,7 @@ static struct error *pick_values(const string_list *lists, const struct load_req
 static struct error *load(const struct reading_options *options, const char *const *paths,
                           size_t count, struct load_request request, struct query *query)
 {
-    TRY(query_init(query, &options->filters,
-                   request.details | (options->by ? DETAIL_THREAD_FRAMES : 0), request.item_sink));
+    TRY(query_init(query, &options->filters, request.details, request.item_sink));
     CLEANUP(census_deinit) struct census census;
     census_init(&census, query_sink(query));
     bool shows_idle = (!request.skips_gpu_idle && (request.all_values || !options->values.count)) ||
@@ -158,8 +171,12 @@ struct error *inputs_load(const struct reading_options *options, const char *con
 {
     if (!count)
         return error_usage("no input: name a recording or another profile, or - for a pipe");
-    if (options->by && strcmp(options->by, "thread") != 0)
-        return error_usage("--by takes 'thread', not '%s'", options->by);
+    if (options->by && !strcmp(options->by, "thread"))
+        request.details |= DETAIL_THREAD_FRAMES;
+    else if (options->by && !strcmp(options->by, "container"))
+        request.details |= DETAIL_CONTAINER_FRAMES;
+    else if (options->by)
+        return error_usage("--by takes 'thread' or 'container', not '%s'", options->by);
     struct error *error = load(options, paths, count, request, ret);
     terminal_progress_clear();
     if (!error && !request.quiet) {

@@ -32,6 +32,15 @@ static const struct option_spec option_specs[] = {
     {"no-report", 0, OPTION_FLAG, FIELD(no_report), NULL, "Write the recording only."},
     {"pid", 'p', OPTION_LIST, FIELD(pids), "PID[,PID]",
      "Attach to running processes and their descendants, until they end or Ctrl-C."},
+    {"cgroup", 0, OPTION_STRING, FIELD(recorder.cgroup), "PATH",
+     "Record a cgroup and those below it, such as a service or a container: its folder, or its "
+     "path "
+     "as /proc/PID/cgroup shows it. It takes privileges."},
+    {"all", 'a', OPTION_FLAG, FIELD(recorder.all), NULL,
+     "Record every process, and kernel threads; in a PID namespace, only its own. It takes "
+     "privileges."},
+    {"idle", 0, OPTION_FLAG, FIELD(recorder.idle), NULL,
+     "With --all, record idle CPUs too, as the process 'swapper'."},
     {"duration", 0, OPTION_DURATION, FIELD(recorder.duration_ns), "TIME",
      "Stop after this long, such as 30s. A command that is still running then gets SIGTERM."},
     {"frequency", 'F', OPTION_COUNT, FIELD(recorder.frequency), "HZ",
@@ -45,9 +54,10 @@ static const struct option_spec option_specs[] = {
      "Also record wall-time: each thread's whole life, running, runnable or blocked, with the "
      "stacks at which it waits."},
     {"engine", 0, OPTION_STRING, FIELD(recorder.engine), "NAME",
-     "auto (the default), timer or perf. 'stackheat doctor' tells which can run here."},
+     "auto (the default), timer, perf or bpf. 'stackheat doctor' tells which can run here."},
     {"no-preload", 0, OPTION_FLAG, FIELD(recorder.no_preload), NULL,
-     "Load nothing into the command. This takes the perf engine, and leaves out the program's own "
+     "Load nothing into the command. This takes the perf or bpf engine, and leaves out the "
+     "program's own "
      "annotations."},
     {"event", 'e', OPTION_LIST, FIELD(events), "EVENT[,EVENT]",
      "Sample on perf events instead of CPU time: page-faults, context-switches, cycles, "
@@ -80,10 +90,13 @@ static struct error *parse_alloc(const char *text, char *const *command, uint64_
 
 static struct error *check_options(const struct recorder_options *options)
 {
-    if (!options->command == !options->pids.count)
-        return error_usage(options->command
-                               ? "give either a command or -p, not both"
-                               : "give a command to run, or -p with a process to attach to");
+    int targets = !!options->command + !!options->pids.count + !!options->cgroup + options->all;
+    if (targets != 1)
+        return error_usage(targets ? "give only one of a command, -p, --cgroup and --all"
+                                   : "give a command to run, -p with a process to attach to, "
+                                     "--cgroup or --all");
+    if (options->idle && !options->all)
+        return error_usage("--idle goes with --all");
     if (options->period && (!options->events || options->frequency))
         return error_usage("-c goes with -e, and in place of -F");
     if (options->period > INT64_MAX)
@@ -183,6 +196,8 @@ static struct error *choose_events(const struct settings *settings, const string
     if (wants_counters(settings)) {
         struct counting_options options = settings->counting;
         options.pids = settings->pids;
+        options.cgroup = settings->recorder.cgroup;
+        options.all = settings->recorder.all;
         TRY(counting_prepare(&options, command, &ret->counting));
         TRY(metric_options_load(&settings->definitions, counting_facts(ret->counting),
                                 &ret->metrics));
@@ -228,8 +243,9 @@ static struct error *run_record(void *opaque, const string_list *operands, int *
 
 const struct command record_command = {
     .name = "record",
-    .summary = "Profile a command, or attach to running processes",
-    .usage = "[OPTIONS] -- COMMAND [ARG...]\n[OPTIONS] -p PID[,PID] [--duration 30s]",
+    .summary = "Profile a command, running processes, a cgroup or the whole host",
+    .usage = "[OPTIONS] -- COMMAND [ARG...]\n[OPTIONS] (-p PID[,PID] | --cgroup PATH | --all) "
+             "[--duration 30s]",
     .description = "Samples where the CPU time goes, in every thread and descendant. Writes a "
                    "recording and an HTML\n"
                    "flame graph, and shows the hottest functions. It needs no root, no rebuild and "
@@ -244,6 +260,8 @@ const struct command record_command = {
                 "  stackheat record --gpu -- ./opencl-app\n"
                 "  stackheat record --gpu-counters page-faults,task-clock -- ./opencl-app\n"
                 "  stackheat record -p 1234 --duration 10s\n"
+                "  sudo stackheat record --wall --cgroup system.slice/nginx.service\n"
+                "  sudo stackheat record --all --duration 30s\n"
                 "  stackheat record -e page-faults -- ./app\n"
                 "  stackheat record -e instructions,cycles -- ./app\n"
                 "  stackheat record --metrics -- ./app\n",

@@ -79,7 +79,9 @@ static struct error *parse_layout(const struct settings *settings, struct top *t
     TRY(inputs_parse_limit(settings->limit, &top->limit));
     bool related = settings->callers || settings->callees;
     if (related && settings->reading.by)
-        return error_usage("callers and callees are not split by thread; pick one with --thread");
+        return error_usage(
+            "callers and callees are not split by %s; pick one with --thread or --label",
+            settings->reading.by);
     const char *order = settings->sort ?: orders[related ? ORDER_TOTAL : ORDER_SELF];
     for (top->order = 0; top->order < ARRAY_SIZE(orders); top->order++) {
         if (!strcmp(order, orders[top->order]))
@@ -109,12 +111,14 @@ static struct error *choose_values(struct top *top)
 static struct error *add_listing(struct top *top, const struct settings *settings)
 {
     struct listing *listing = &top->listings[top->listing_count++];
+    unsigned details = top->query.aggregate.details;
     *listing =
-        (struct listing){"functions", settings->reading.by ? "thread: function" : "function"};
+        (struct listing){"functions", details & DETAIL_THREAD_FRAMES      ? "thread: function"
+                                      : details & DETAIL_CONTAINER_FRAMES ? "container: function"
+                                                                          : "function"};
     VEC_FOREACH (type, &top->types) {
         CLEANUP(vec_deinit) function_table costs = {0};
-        TRY((settings->reading.by ? functions_by_thread : functions_sum)(&top->query, *type,
-                                                                         &costs));
+        TRY((settings->reading.by ? functions_by_lead : functions_sum)(&top->query, *type, &costs));
         TRY(side_by_side_add(&listing->values, &top->query, *type, &costs));
     }
     return NULL;
@@ -163,6 +167,8 @@ static void write_json_function(const struct query *query, const struct side_by_
         json_put_number(json, "line", origin->line ? (double)origin->line : NAN);
     if (query->aggregate.details & DETAIL_THREAD_FRAMES)
         json_put_string(json, "thread", lead_name(query, cost->lead));
+    if (query->aggregate.details & DETAIL_CONTAINER_FRAMES)
+        json_put_string(json, "container", lead_name(query, cost->lead));
     if (values->columns.count > 1) {
         json_begin_object(json, "values");
         VEC_FOREACH (column, &values->columns) {

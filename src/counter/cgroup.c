@@ -1,5 +1,8 @@
 #include "counter/cgroup.h"
 
+#include <errno.h>
+#include <sys/stat.h>
+
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -55,6 +58,13 @@ static bool lists(const char *list, const char *word, size_t length)
 static bool controls(const struct hierarchy *hierarchy, const char *controller)
 {
     return lists(hierarchy->controllers, controller, strlen(controller));
+}
+
+/* By the middle field of a line of /proc/PID/cgroup. */
+static bool is_named(const struct hierarchy *hierarchy, const char *controllers)
+{
+    return *controllers ? lists(hierarchy->controllers, controllers, strcspn(controllers, ","))
+                        : !hierarchy->controllers;
 }
 
 /* What follows `folder` in `path`; NULL if it is not below it. */
@@ -123,9 +133,7 @@ struct error *cgroup_of_process(uint32_t pid, struct cgroup *ret)
         strsep(&path, ":");
         const char *controllers = strsep(&path, ":");
         VEC_FOREACH (hierarchy, &hierarchies.all) {
-            if (path && (*controllers
-                             ? lists(hierarchy->controllers, controllers, strcspn(controllers, ","))
-                             : !hierarchy->controllers))
+            if (path && is_named(hierarchy, controllers))
                 TRY(adopt(hierarchy, path, ret));
         }
     }
@@ -150,12 +158,37 @@ struct error *cgroup_find(const char *path, struct cgroup *ret)
     TRY(buffer_check(&name));
     VEC_FOREACH (hierarchy, &hierarchies.all)
         TRY(adopt(hierarchy, buffer_string(&name), ret));
+    /* Another hierarchy may have a cgroup of the same name, with other members. */
+    TRY(is_folder ? replace(&ret->members, folder) : NULL);
     if (!*path || !ret->members || !sysfile_read(&name, "%s/cgroup.procs", ret->members))
         return error_new(
             "there is no cgroup '%s'. Give its folder, or its path as /proc/PID/cgroup "
             "shows it",
             path);
     return NULL;
+}
+
+struct error *cgroup_identify(const struct cgroup *cgroup, uint32_t *ret_hierarchy,
+                              uint64_t *ret_inode)
+{
+    CLEANUP(hierarchies_deinit) struct hierarchies hierarchies = {0};
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    TRY(list_hierarchies(&hierarchies));
+    struct stat status;
+    if (stat(cgroup->members, &status))
+        return error_errno(errno, "cannot find %s", cgroup->members);
+    *ret_inode = status.st_ino;
+    char *rest = sysfile_read(&text, "/proc/self/cgroup") ? text.data : NULL;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        *ret_hierarchy = strtoul(strsep(&line, ":"), NULL, 10);
+        const char *controllers = strsep(&line, ":");
+        VEC_FOREACH (hierarchy, &hierarchies.all) {
+            if (line && is_named(hierarchy, controllers) &&
+                below(cgroup->members, hierarchy->folder))
+                return NULL;
+        }
+    }
+    return error_new("/proc/self/cgroup does not list the hierarchy of %s", cgroup->members);
 }
 
 static void read_throttling(const char *folder, struct figures *figures)

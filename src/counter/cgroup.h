@@ -21,6 +21,11 @@ MUST_USE struct error *cgroup_of_process(uint32_t pid, struct cgroup *ret);
 /* `path` is a folder of a mounted hierarchy, or a path from the root of one. */
 MUST_USE struct error *cgroup_find(const char *path, struct cgroup *ret);
 
+/* How the kernel knows the folder `members`: by the number that /proc/PID/cgroup gives its
+ * hierarchy, and by its inode. */
+MUST_USE struct error *cgroup_identify(const struct cgroup *cgroup, uint32_t *ret_hierarchy,
+                                       uint64_t *ret_inode);
+
 /* Pressure and throttling; and if it `is_target`, what it has used. */
 void cgroup_read(const struct cgroup *cgroup, bool is_target, struct figures *figures);
 

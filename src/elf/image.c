@@ -129,7 +129,9 @@ struct error *elf_image_map(int fd, struct elf_image **ret)
     void *bytes = shrink_guard_map(fd, status.st_size);
     if (!bytes)
         return error_errno(errno, "cannot map it");
-    return parse(bytes, status.st_size, ret);
+    TRY(parse(bytes, status.st_size, ret));
+    (*ret)->owner = status.st_uid;
+    return NULL;
 }
 
 struct error *elf_image_copy(const void *bytes, size_t size, struct elf_image **ret)

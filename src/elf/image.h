@@ -32,6 +32,8 @@ struct elf_image {
     size_t size;
     /* 64 bits, for this processor. Others are good for their symbols only. */
     bool native, is_64_bit;
+    /* Of the file; root for a copy. */
+    uint32_t owner;
     uint64_t entry;
     struct build_id build_id;
     VEC(Elf64_Phdr) segments;

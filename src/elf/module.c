@@ -25,11 +25,18 @@ struct error *module_create(uint32_t id, const char *path, struct elf_image *ima
     return NULL;
 }
 
-void module_destroy(struct module *module)
+void module_unload(struct module *module)
 {
     frame_table_deinit(&module->frames);
     symbol_table_deinit(&module->symbols);
-    elf_image_destroy(module->image);
+    elf_image_destroy(STEAL(module->image));
+    module->frames = (struct frame_table){0};
+    module->symbols = (struct symbol_table){0};
+}
+
+void module_destroy(struct module *module)
+{
+    module_unload(module);
     free(module->path);
     free(module->problem);
     free(module);

@@ -21,6 +21,8 @@ struct module {
     char *problem;
     /* It is our own library, whose frames are not the program's. */
     bool is_ours;
+    /* The cache's: when it was last seen mapped, or 0 if that has been since the last sweep. */
+    int64_t used_ns;
 
     /* Private. */
     struct go_table go;
@@ -41,6 +43,11 @@ struct code_address {
 MUST_USE struct error *module_create(uint32_t id, const char *path, struct elf_image *image,
                                      const char *problem, struct module **ret);
 void module_destroy(struct module *module);
+/* Frees its image and tables, once no thread will use them. Its id and its address stay taken, so
+ * that nothing which is keyed by them can be mistaken for another module's. */
+void module_unload(struct module *module);
+
+typedef VEC(struct module *) module_list;
 
 MUST_USE struct error *module_frames(struct module *module, const struct frame_table **ret);
 

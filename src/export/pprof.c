@@ -199,7 +199,7 @@ static struct error *write_sample(struct pprof_writer *writer, size_t index)
     const struct profile *profile = writer->profile;
     const struct aggregate *aggregate = &writer->query->aggregate;
     const struct aggregate_row *row = &aggregate->rows.items[index];
-    bool lead_is_frames = aggregate->details & DETAIL_THREAD_FRAMES;
+    bool lead_is_frames = aggregate->details & (DETAIL_THREAD_FRAMES | DETAIL_CONTAINER_FRAMES);
     struct buffer *message = &writer->sample;
     message->size = 0;
 

@@ -95,18 +95,22 @@ struct error *profile_add_named_frame(struct profile *profile, const char *name,
     return profile_add_frame(profile, frame, ret);
 }
 
-enum thread_state profile_state(const struct profile *profile, uint32_t set)
+const char *profile_label(const struct profile *profile, uint32_t set, const char *key)
 {
     size_t count;
     const struct label *labels = profile_labels(profile, set, &count);
     for (size_t i = 0; i < count; i++) {
-        if (strcmp(profile_string(profile, labels[i].key), LABEL_STATE) != 0)
-            continue;
-        enum thread_state state = 0;
-        while (state < STATE_COUNT &&
-               strcmp(profile_string(profile, labels[i].value), thread_state_name(state)) != 0)
-            state++;
-        return state;
+        if (!strcmp(profile_string(profile, labels[i].key), key))
+            return profile_string(profile, labels[i].value);
     }
-    return STATE_RUNNING;
+    return NULL;
+}
+
+enum thread_state profile_state(const struct profile *profile, uint32_t set)
+{
+    const char *name = profile_label(profile, set, LABEL_STATE);
+    enum thread_state state = STATE_RUNNING;
+    while (name && state < STATE_COUNT && strcmp(name, thread_state_name(state)) != 0)
+        state++;
+    return state;
 }

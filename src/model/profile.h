@@ -17,6 +17,8 @@
 /* The names of the FRAME_MARKER functions, which stand right under the process. */
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_UNSAMPLED "[unsampled]"
+/* In place of a container. */
+#define MARKER_HOST "[host]"
 
 /* Recordings store these numbers: add at the end. */
 enum frame_kind {
@@ -152,6 +154,9 @@ static inline const struct label *profile_labels(const struct profile *profile, 
     *ret_count = intern_size(&profile->label_sets, id) / sizeof(struct label);
     return intern_get(&profile->label_sets, id);
 }
+
+/* The value of a key in a label set, or NULL. */
+const char *profile_label(const struct profile *profile, uint32_t labels, const char *key);
 
 /* By the label LABEL_STATE in a label set; STATE_COUNT if that has a value of another's making. */
 enum thread_state profile_state(const struct profile *profile, uint32_t labels);

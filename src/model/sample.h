@@ -16,6 +16,12 @@
 /* The label that says what a sample's thread was doing. A sample without it was running. */
 #define LABEL_STATE "state"
 
+/* The labels of a process's origin. */
+#define LABEL_CGROUP "cgroup"
+#define LABEL_UNIT "systemd unit"
+#define LABEL_CONTAINER_ID "container id"
+#define LABEL_CONTAINER_NAME "container name"
+
 enum thread_state {
     STATE_RUNNING,
     STATE_RUNNABLE,

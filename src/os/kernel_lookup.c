@@ -106,6 +106,6 @@ bool kernel_lookup(int fd, uint64_t address, char ret[KERNEL_NAME_BYTES])
     /* "name [module]", or the address itself. The first of two aliases may be `__pi_memset`. */
     exchange.name[KERNEL_NAME_BYTES - 1] = '\0';
     const char *name = exchange.name + (starts_with(exchange.name, "__pi_") ? 5 : 0);
-    snprintf(ret, KERNEL_NAME_BYTES, "%.*s", (int)strcspn(name, " "), name);
+    snprintf(ret, KERNEL_NAME_BYTES, "%s", name);
     return *ret && !starts_with(ret, "0x");
 }

@@ -12,5 +12,5 @@ enum {
 /* A descriptor for kernel_lookup(), or -1. Nothing stays in the kernel once it is closed. */
 int kernel_lookup_open(void);
 
-/* False if the address has no name. */
+/* False if the address has no name. That of a function in a module ends in " [MODULE]". */
 bool kernel_lookup(int fd, uint64_t address, char ret[KERNEL_NAME_BYTES]);

@@ -1,4 +1,4 @@
-core_sources += files('bystander.c', 'kernel_lookup.c', 'perf_event.c', 'proc.c')
+core_sources += files('bystander.c', 'container.c', 'kernel_lookup.c', 'perf_event.c', 'proc.c')
 core_sources += files('task.c')
 core_sources += custom_target(
   output: 'syscall_names.h',

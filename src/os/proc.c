@@ -74,11 +74,23 @@ int open_regular_file(const char *path)
     return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
-int proc_open_in_root(uint32_t pid, const char *path)
+int open_without_links(const char *path)
+{
+    AUTO_CLOSE int place = open(path, O_PATH | O_CLOEXEC);
+    char resolved[PATH_MAX];
+    if (place >= 0 && descriptor_path(place, resolved) && strcmp(resolved, path) != 0) {
+        close_cleanup(&place);
+        errno = ENOENT;
+    }
+    return reopen_if_regular(steal_fd(&place));
+}
+
+int proc_open_in_root(uint32_t pid, const char *path, bool follows_links)
 {
     AUTO_CLOSE int root = open(PROC_PATH("%u/root", pid), O_PATH | O_CLOEXEC);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | (follows_links ? RESOLVE_NO_MAGICLINKS : RESOLVE_NO_SYMLINKS)};
     return root < 0 ? -1
                     : reopen_if_regular((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
 }
@@ -97,6 +109,19 @@ int proc_open_mapped(uint32_t pid, uint64_t address)
         return -1;
     return open_regular_file(
         PROC_PATH("%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end));
+}
+
+bool proc_has_memory(uint32_t pid)
+{
+    char first;
+    return readlink(PROC_PATH("%u/exe", pid), &first, 1) > 0 || errno == EACCES;
+}
+
+bool proc_has_other_mounts(uint32_t pid)
+{
+    struct stat ours, theirs;
+    return !stat("/proc/self/ns/mnt", &ours) && !stat(PROC_PATH("%u/ns/mnt", pid), &theirs) &&
+           ours.st_ino != theirs.st_ino;
 }
 
 bool descriptor_path(int fd, char ret[PATH_MAX])
@@ -165,6 +190,11 @@ static struct error *list_numbers(const char *path, id_list *ret)
         TRY_ALLOC(!number || vec_push(ret, number));
     }
     return NULL;
+}
+
+struct error *proc_list_processes(id_list *ret)
+{
+    return list_numbers("/proc", ret);
 }
 
 struct error *proc_list_threads(uint32_t pid, id_list *ret)

@@ -14,14 +14,20 @@ MUST_USE struct error *read_whole_file(const char *path, struct buffer *ret);
 /* The number in a file such as a sysctl, or `fallback`. */
 long read_number_file(const char *path, long fallback);
 
-/* These four return a descriptor for reading, or -1 with errno. They open regular files only,
+/* These five return a descriptor for reading, or -1 with errno. They open regular files only,
  * so a FIFO or a device in a file's place does nothing. */
 int open_regular_file(const char *path);
+/* For an absolute path in which no part is a link. */
+int open_without_links(const char *path);
 /* `path` as the process sees it; no link leads out of its root. */
-int proc_open_in_root(uint32_t pid, const char *path);
+int proc_open_in_root(uint32_t pid, const char *path, bool follows_links);
 int proc_open_program(uint32_t pid);
 /* The file mapped at `address`. It takes privileges. */
 int proc_open_mapped(uint32_t pid, uint64_t address);
+
+/* Both are false for a process that has ended. */
+bool proc_has_memory(uint32_t pid);
+bool proc_has_other_mounts(uint32_t pid);
 
 bool descriptor_path(int fd, char ret[PATH_MAX]);
 
@@ -42,7 +48,8 @@ void proc_maps_deinit(struct proc_maps *maps);
 
 bool proc_read_memory(uint32_t pid, uint64_t address, size_t size, void *ret);
 
-/* Both append to `ret`, and append nothing for a process that is gone. */
+/* These append to `ret`, and append nothing for a process that is gone. */
+MUST_USE struct error *proc_list_processes(id_list *ret);
 MUST_USE struct error *proc_list_threads(uint32_t pid, id_list *ret);
 MUST_USE struct error *proc_list_children(uint32_t pid, id_list *ret);
 

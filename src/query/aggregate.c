@@ -10,12 +10,25 @@ static struct error *push_marker(struct profile *profile, const char *name, uint
     return profile_add_stack(profile, *stack, frame, stack);
 }
 
-static struct error *add_lead(struct aggregate *aggregate, uint32_t thread_id, uint32_t *ret)
+/* One whose name is not known goes by the start of its id, as the runtimes show it. */
+static struct error *push_container(struct profile *profile, uint32_t labels, uint32_t *stack)
+{
+    const char *name = profile_label(profile, labels, LABEL_CONTAINER_NAME);
+    const char *id = profile_label(profile, labels, LABEL_CONTAINER_ID);
+    char short_id[13];
+    snprintf(short_id, sizeof(short_id), "%s", id ?: MARKER_HOST);
+    return push_marker(profile, name ?: short_id, stack);
+}
+
+static struct error *add_lead(struct aggregate *aggregate, const struct sample *sample,
+                              uint32_t *ret)
 {
     struct profile *profile = aggregate->profile;
-    const struct thread *thread = profile_thread(profile, thread_id);
+    const struct thread *thread = profile_thread(profile, sample->thread);
     uint32_t process_name = profile_process(profile, thread->process)->name;
     *ret = 0;
+    if (aggregate->details & DETAIL_CONTAINER_FRAMES)
+        TRY(push_container(profile, sample->labels, ret));
     if (process_name)
         TRY(push_marker(profile, profile_string(profile, process_name), ret));
     if (!(aggregate->details & DETAIL_THREAD_FRAMES) || (!thread->name && !thread->tid))
@@ -31,7 +44,8 @@ static struct error *add_lead(struct aggregate *aggregate, uint32_t thread_id, u
 
 static uint64_t context_key(const struct aggregate *aggregate, const struct sample *sample)
 {
-    return key_pair(sample->thread, aggregate->details & DETAIL_LABELS ? sample->labels : 0);
+    bool needs_labels = aggregate->details & (DETAIL_LABELS | DETAIL_CONTAINER_FRAMES);
+    return key_pair(sample->thread, needs_labels ? sample->labels : 0);
 }
 
 static struct error *find_context(struct aggregate *aggregate, const struct sample *sample,
@@ -42,9 +56,9 @@ static struct error *find_context(struct aggregate *aggregate, const struct samp
         return NULL;
     struct aggregate_row context = {
         .thread = aggregate->details & DETAIL_THREADS ? sample->thread : 0,
-        .labels = (uint32_t)key,
+        .labels = aggregate->details & DETAIL_LABELS ? sample->labels : 0,
     };
-    TRY(add_lead(aggregate, sample->thread, &context.lead));
+    TRY(add_lead(aggregate, sample, &context.lead));
     TRY(intern(&aggregate->contexts, &context, sizeof(context), ret));
     TRY_ALLOC(map_put(&aggregate->context_ids, key, *ret));
     return NULL;

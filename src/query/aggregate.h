@@ -13,7 +13,9 @@ enum detail {
     DETAIL_THREAD_FRAMES = 4,
     /* The samples themselves are kept too (query/query.h). */
     DETAIL_SAMPLES = 8,
-    DETAIL_FIRST_ITEM = 16,
+    /* Each container gets a frame before its processes': `--by container`. */
+    DETAIL_CONTAINER_FRAMES = 16,
+    DETAIL_FIRST_ITEM = 32,
 };
 
 /* So are the items of these kinds, a set of ITEM_BIT(). */
@@ -22,8 +24,9 @@ enum detail {
 /* Two rows may still look alike: frames differ by line and by binary, and names do not. A view
  * merges by query/names.h. */
 struct aggregate_row {
-    /* Two stacks of the profile. `lead` holds the FRAME_MARKER frames of the process and the thread
-     * that come before `stack`; it is 0 for a sample without a process. Either may be 0. */
+    /* Two stacks of the profile. `lead` holds the FRAME_MARKER frames of the container, process
+     * and thread that come before `stack`; it is 0 for a sample without a process. Either may be 0.
+     */
     uint32_t lead, stack;
     /* 0 without DETAIL_THREADS, and without DETAIL_LABELS. */
     uint32_t thread, labels;

@@ -71,11 +71,21 @@ struct error *functions_sum(const struct query *query, uint32_t type, function_t
     return NULL;
 }
 
-struct error *functions_by_thread(const struct query *query, uint32_t type, function_table *ret)
+/* The processes of a container count together. */
+static uint32_t group_of(const struct query *query, uint32_t row)
+{
+    uint32_t lead = query->aggregate.rows.items[row].lead;
+    while (query->aggregate.details & DETAIL_CONTAINER_FRAMES &&
+           profile_stack(&query->profile, lead).parent)
+        lead = profile_stack(&query->profile, lead).parent;
+    return lead;
+}
+
+struct error *functions_by_lead(const struct query *query, uint32_t type, function_table *ret)
 {
     CLEANUP(vec_deinit) VEC(uint64_t) order = {0};
     for (uint32_t row = 0; row < query->aggregate.rows.count; row++)
-        TRY_ALLOC(vec_push(&order, key_pair(query->aggregate.rows.items[row].lead, row)));
+        TRY_ALLOC(vec_push(&order, key_pair(group_of(query, row), row)));
     vec_sort(&order, compare_leading_keys);
 
     CLEANUP(tally_deinit) struct tally tally = {0};

@@ -6,7 +6,7 @@
 
 struct function_cost {
     uint32_t name; /* name id */
-    /* With DETAIL_THREAD_FRAMES, from functions_by_thread(): the rows' `lead`. Else 0. */
+    /* From functions_by_lead(): the rows' `lead`, up to its thread or container. Else 0. */
     uint32_t lead;
     /* In the function itself; in it and all that it calls, where recursion counts once. */
     double self, total;
@@ -19,8 +19,8 @@ typedef VEC(struct function_cost) function_table;
 MUST_USE struct error *functions_sum(const struct query *query, uint32_t type, function_table *ret);
 
 /* The same, with a function listed once for each thread that ran it. */
-MUST_USE struct error *functions_by_thread(const struct query *query, uint32_t type,
-                                           function_table *ret);
+MUST_USE struct error *functions_by_lead(const struct query *query, uint32_t type,
+                                         function_table *ret);
 
 /* Marks the functions called `wanted` or, if there are none, those that it matches as a regular
  * expression. `ret` gets an array by name id, for free(). `option` is for messages. */

@@ -26,10 +26,25 @@ static bool is_plumbing(const struct profile *profile, const struct function *fu
            starts_with(name, "__gthread");
 }
 
+/* A whole kernel stack always ends in the scheduler. Its system call says more, or failing that
+ * the last function before the scheduler. */
+static uint32_t find_cause(const struct profile *profile, uint32_t leaf)
+{
+    uint32_t cause = 0;
+    for (uint32_t id = leaf; id && function_of(profile, id)->kind == FRAME_KERNEL;
+         id = profile_stack(profile, id).parent) {
+        const char *name = profile_string(profile, function_of(profile, id)->name);
+        if (strstr(name, "sys_") && !strstr(name, "sys_call"))
+            return id;
+        cause = cause || strstr(name, "schedule") ? cause : id;
+    }
+    return cause ?: leaf;
+}
+
 static struct wait_place place_of(const struct query *query, uint32_t leaf)
 {
     const struct profile *profile = &query->profile;
-    uint32_t caller = leaf;
+    uint32_t caller = leaf = find_cause(profile, leaf);
     while (caller && is_plumbing(profile, function_of(profile, caller)))
         caller = profile_stack(profile, caller).parent;
     return (struct wait_place){

@@ -4,7 +4,8 @@
 #include "query/query.h"
 
 struct wait_place {
-    /* Name ids: the innermost function outside the C and C++ libraries, and the leaf. */
+    /* Name ids: the innermost function outside the C and C++ libraries, and the system call or
+     * other leaf. */
     uint32_t caller, leaf;
     double amount;
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "os/capabilities.h"
 
 /* Smaller gaps stand in the quality figures alone. */
 #define NOTABLE_TRUNCATED_SHARE 0.01
@@ -59,7 +60,7 @@ static struct error *warn_of_truncation(const struct collector *collector)
                         "that are copied%s",
                         100 * cut / all, (collector->cut_at_bytes + 1023) / 1024,
                         collector->cut_at_bytes < MAX_STACK_BYTES
-                            ? ". --engine timer copies 2 MiB, red zones and signal stacks too"
+                            ? ". --engine timer and bpf copy 2 MiB, red zones and signal stacks too"
                             : ""));
     if (stuck > all * NOTABLE_TRUNCATED_SHARE)
         TRY(scribe_warn(scribe,
@@ -90,23 +91,49 @@ static struct error *warn_of_unsampled(const struct ledger *ledger, const struct
                        "%.0f%% of CPU time is [unsampled]: it fell to processes or threads that "
                        "ended before their next sample, or that the sampler could not reach%s",
                        100 * share,
-                       engine->kind == &perf_engine ? ". Raise -F, or try --engine timer" : "");
+                       engine->kind == &perf_engine  ? ". Raise -F, or try --engine timer"
+                       : engine->kind == &bpf_engine ? ". Raise -F"
+                                                     : "");
+}
+
+static struct error *warn_of_bpf(const struct collector *collector, const struct engine *engine,
+                                 const struct engine_settings *settings,
+                                 const struct engine_totals *totals)
+{
+    struct scribe *scribe = collector->ledger.scribe;
+    if (totals->thinned_samples)
+        TRY(scribe_warn(scribe,
+                        "large stacks were sampled at a lower rate, to copy at most %d MB a second "
+                        "on a CPU: %" PRIu64 " samples were passed over, and count with the next",
+                        1000 / BPF_NS_PER_STACK_BYTE, totals->thinned_samples));
+    if (totals->lost_mappings)
+        TRY(scribe_warn(scribe,
+                        "%" PRIu64 " records of execs and mappings were lost, so short processes "
+                        "may lack names",
+                        totals->lost_mappings));
+    if (engine->kind == &bpf_engine && settings->target != TARGET_COMMAND &&
+        collector->ends[CHAIN_UNMAPPED] && !has_capability(CAP_SYS_PTRACE))
+        TRY(scribe_warn(scribe, "the code of other users' processes cannot be found without "
+                                "CAP_SYS_PTRACE. Run with sudo, or grant that"));
+    return NULL;
 }
 
 struct error *advice_give(const struct collector *collector, const struct engine *engine,
-                          const struct engine_settings *settings, uint64_t lost_samples)
+                          const struct engine_settings *settings,
+                          const struct engine_totals *totals)
 {
     bool explained;
+    uint64_t lost_samples = totals->lost_samples;
     TRY(warn_of_obstacles(collector, settings, &explained));
     TRY(warn_of_truncation(collector));
+    TRY(warn_of_bpf(collector, engine, settings, totals));
     if (lost_samples)
-        return scribe_warn(collector->ledger.scribe,
-                           "%" PRIu64
-                           " samples were lost, and count as [unsampled]: they came faster "
-                           "than they could be taken in. %s",
-                           lost_samples,
-                           settings->heap_spacing == 1 ? "Give --alloc a wider spacing"
-                           : settings->period          ? "Raise -c"
-                                                       : "Lower -F");
+        return scribe_warn(
+            collector->ledger.scribe,
+            "%" PRIu64 " samples were lost%s: they came faster than they could be taken in. %s",
+            lost_samples, engine->gives_estimates ? "" : ", and count as [unsampled]",
+            settings->heap_spacing == 1 ? "Give --alloc a wider spacing"
+            : settings->period          ? "Raise -c"
+                                        : "Lower -F");
     return explained ? NULL : warn_of_unsampled(&collector->ledger, engine, settings);
 }

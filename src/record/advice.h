@@ -4,7 +4,8 @@
 #include "record/collector.h"
 
 MUST_USE struct error *advice_give(const struct collector *collector, const struct engine *engine,
-                                   const struct engine_settings *settings, uint64_t lost_samples);
+                                   const struct engine_settings *settings,
+                                   const struct engine_totals *totals);
 
 /* Completes "PROGRAM ...". */
 const char *obstacle_text(enum obstacle obstacle);

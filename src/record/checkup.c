@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "os/capabilities.h"
 #include "os/proc.h"
 #include "record/choice.h"
 #include "record/counter_checks.h"
@@ -79,6 +80,23 @@ static void check_wall(const struct engine_settings *settings, struct finding *r
     error_free(error);
 }
 
+/* Loads all its programs. They follow nothing until they are told what to. */
+static void check_bpf(const struct engine_settings *settings, struct finding *ret)
+{
+    struct engine_settings attach = *settings;
+    attach.target = TARGET_PROCESSES;
+    attach.follows_threads = true;
+    if (!try_engine(&bpf_engine, &attach, ret))
+        return;
+    SAY(ret->detail, "whole stacks from outside; --cgroup, --all, and --wall from the scheduler");
+    if (has_capability(CAP_SYS_PTRACE) &&
+        (has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE)))
+        return;
+    ret->verdict = VERDICT_LIMITED;
+    SAY(ret->detail, "it samples, but cannot read the code of other users' processes");
+    SAY(ret->remedy, "Run with sudo, or grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+}
+
 static void check_kernel(const struct engine_settings *settings, struct finding *ret)
 {
     if (!settings->perf.kernel) {
@@ -147,6 +165,7 @@ static const struct {
 } checks[] = {
     {"timer engine", check_timer},
     {"perf engine", check_perf},
+    {"bpf engine", check_bpf},
     {"kernel frames", check_kernel},
     {"hardware events", check_hardware_events},
     {"system events", check_system_events},
@@ -170,9 +189,9 @@ struct error *checkup_run(struct checkup *ret)
         checks[i].check(&settings, &finding);
         TRY_ALLOC(vec_push(&ret->findings, finding));
     }
-    AUTO(engine_destroy) struct engine *engine = NULL;
-    enum obstacle obstacle;
-    error_free(engine_choose("auto", "/proc/self/exe", &settings, &engine, &obstacle));
-    ret->engine = engine ? engine->kind->name : NULL;
+    struct engine_choice choice;
+    error_free(engine_choose("auto", "/proc/self/exe", true, &settings, &choice));
+    ret->engine = choice.engine ? choice.engine->kind->name : NULL;
+    engine_destroy(choice.engine);
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "record/choice.h"
 
 #include "base/text.h"
+#include "os/capabilities.h"
 #include "record/advice.h"
 
 static struct error *create(const struct engine_kind *kind, const struct engine_settings *settings,
@@ -39,28 +40,57 @@ static struct error *create_best(enum obstacle obstacle, struct engine_settings 
     return second;
 }
 
-struct error *engine_choose(const char *name, const char *program, struct engine_settings *settings,
-                            struct engine **ret, enum obstacle *ret_obstacle)
+static struct error *create_perf(const struct engine_settings *settings, struct engine **ret)
+{
+    return create(target_is_tasks(settings->target) ? &perf_engine : &perf_cpus_engine, settings,
+                  ret);
+}
+
+/* Root in a default container has none of these, and hears of perf instead. */
+static bool is_privileged(const struct engine_settings *settings)
+{
+    return has_capability(CAP_BPF) || has_capability(CAP_PERFMON) ||
+           has_capability(CAP_SYS_ADMIN) || (!geteuid() && !settings->perf.refusal);
+}
+
+static struct error *create_automatic(const char *program, bool may_preload,
+                                      struct engine_settings *settings, struct engine_choice *ret)
+{
+    if (!settings->events && is_privileged(settings)) {
+        struct error *refusal = bpf_engine.create(settings, &ret->engine);
+        if (!refusal)
+            return NULL;
+        snprintf(ret->fallback, sizeof(ret->fallback), "no bpf engine: %s", refusal->message);
+        error_free(refusal);
+    }
+    if (settings->target == TARGET_PROCESSES && settings->follows_threads && settings->perf.refusal)
+        return create(&proc_engine, settings, &ret->engine);
+    if (program && may_preload && !settings->events)
+        return create_best(ret->obstacle, settings, &ret->engine);
+    struct error *error = create_perf(settings, &ret->engine);
+    return error && *ret->fallback ? error_wrap(error, "%s; and", ret->fallback) : error;
+}
+
+struct error *engine_choose(const char *name, const char *program, bool may_preload,
+                            struct engine_settings *settings, struct engine_choice *ret)
 {
     settings->perf = perf_probe();
     enum obstacle obstacle = program ? program_obstacle(program) : OBSTACLE_NONE;
-    bool automatic = !strcmp(name, "auto");
-    if (!strcmp(name, timer_engine.name))
-        TRY(create_timer(program, obstacle, settings, ret));
-    else if (automatic && !program && settings->follows_threads && settings->perf.refusal)
-        TRY(create(&proc_engine, settings, ret));
-    else if (!strcmp(name, perf_engine.name) || (automatic && (!program || settings->events)))
-        TRY(create(&perf_engine, settings, ret));
-    else if (automatic)
-        TRY(create_best(obstacle, settings, ret));
-    else if (!strcmp(name, "bpf"))
-        return error_new("this build has no bpf engine. Leave out --engine");
+    *ret = (struct engine_choice){.obstacle = obstacle};
+    if (!strcmp(name, "auto"))
+        TRY(create_automatic(program, may_preload, settings, ret));
+    else if (!strcmp(name, timer_engine.name))
+        TRY(create_timer(program, obstacle, settings, &ret->engine));
+    else if (!strcmp(name, perf_engine.name))
+        TRY(create_perf(settings, &ret->engine));
+    else if (!strcmp(name, bpf_engine.name))
+        TRY(create(&bpf_engine, settings, &ret->engine));
     else
-        return error_usage("--engine takes auto, timer or perf, not '%s'", name);
+        return error_usage("--engine takes auto, timer, perf or bpf, not '%s'", name);
 
     /* The kernel takes an unprivileged user's events off a program that gains privileges. */
-    bool hindered =
-        (*ret)->kind == &timer_engine ? obstacle != OBSTACLE_GO : obstacle == OBSTACLE_PRIVILEGED;
-    *ret_obstacle = hindered ? obstacle : OBSTACLE_NONE;
+    bool hindered = ret->engine->kind == &timer_engine ? obstacle != OBSTACLE_GO
+                                                       : obstacle == OBSTACLE_PRIVILEGED;
+    ret->obstacle = hindered ? obstacle : OBSTACLE_NONE;
     return NULL;
 }

@@ -10,6 +10,7 @@ struct error *collector_place(struct collector *collector, const struct tracked_
     *ret_labels = annotations_labels(&collector->annotations, event->tid);
     if (collector->wall)
         TRY(wall_add_state(collector->wall, STATE_RUNNING, ret_labels));
+    TRY(scribe_join_labels(collector->ledger.scribe, process->labels, ret_labels));
     return scribe_thread(collector->ledger.scribe, &process->program, event->tid,
                          tracker_thread_name(&collector->tracker, process, event), ret_thread);
 }
@@ -68,6 +69,13 @@ static struct error *note_obstacle(struct collector *collector,
     return NULL;
 }
 
+static void forget(struct collector *collector, uint32_t pid)
+{
+    struct tracked_process *process = tracker_find(&collector->tracker, pid);
+    if (process)
+        tracker_forget(&collector->tracker, process);
+}
+
 static struct error *take(struct event_sink *sink, const struct event *event)
 {
     struct collector *collector = (struct collector *)sink;
@@ -75,13 +83,18 @@ static struct error *take(struct event_sink *sink, const struct event *event)
         return gpu_take(collector->gpu, event);
     if (collector->wall)
         TRY(wall_take(collector->wall, event));
-    if (event->kind == EVENT_SWITCH || event->kind == EVENT_LOST ||
-        event->kind == EVENT_THREAD_SUMS ||
+    if (event->kind == EVENT_TIMELINE && wall_wants_more_stack(collector->wall))
+        collector->engine->kind->copy_more(collector->engine);
+    if (event->kind == EVENT_LEFT && event->pid == event->tid)
+        forget(collector, event->pid);
+    if (event->kind == EVENT_SWITCH || event->kind == EVENT_TIMELINE || event->kind == EVENT_LEFT ||
+        event->kind == EVENT_LOST || event->kind == EVENT_THREAD_SUMS ||
         (collector->engine && collector->engine->kind == &switches_engine))
         return NULL;
     TRY(annotations_take(&collector->annotations, event));
     struct tracked_process *process;
     TRY(tracker_apply(&collector->tracker, event, &process));
+    TRY(origins_take(&collector->origins, process, event));
     if (collector->allocations)
         TRY(allocations_take(collector->allocations, process, event));
     if (event->kind == EVENT_SAMPLE)
@@ -105,6 +118,7 @@ void collector_deinit(struct collector *collector)
     allocations_destroy(collector->allocations);
     wall_destroy(collector->wall);
     annotations_deinit(&collector->annotations);
+    origins_deinit(&collector->origins);
     tracker_deinit(&collector->tracker);
     vec_deinit(&collector->obstructed);
     vec_deinit(&collector->pending);
@@ -114,6 +128,15 @@ struct error *collector_drain(struct collector *collector, struct engine *const 
                               size_t count, int64_t until_ns)
 {
     return engines_drain(engines, count, until_ns, &collector->pending, &collector->engine);
+}
+
+struct error *collector_sweep(struct collector *collector, int64_t time_ns)
+{
+    CLEANUP(vec_deinit) module_list unused = {0};
+    TRY(tracker_sweep(&collector->tracker, time_ns, &unused));
+    VEC_FOREACH (module, &unused)
+        TRY(scribe_unload(collector->ledger.scribe, *module));
+    return NULL;
 }
 
 static struct error *attach_process(struct collector *collector, struct engine *engine,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/proc.h"
+#include "record/origins.h"
 #include "record/wall.h"
 #include "source/engine.h"
 
@@ -16,6 +17,7 @@ struct collector {
     struct tracker tracker;
     struct ledger ledger;
     struct annotations annotations;
+    struct origins origins;
     /* NULL without --wall. */
     struct wall *wall;
     /* The one whose event is being taken, if any. */
@@ -42,6 +44,9 @@ void collector_deinit(struct collector *collector);
 
 MUST_USE struct error *collector_drain(struct collector *collector, struct engine *const *engines,
                                        size_t count, int64_t until_ns);
+
+/* Frees the tables of the files that no process has used for a while. */
+MUST_USE struct error *collector_sweep(struct collector *collector, int64_t time_ns);
 
 /* The scribe's ids for an event's thread, and for the labels that it has at that time. */
 MUST_USE struct error *collector_place(struct collector *collector,

@@ -54,7 +54,11 @@ struct error *describe_recording(char *const *command, const id_list *pids,
                                  const struct engine *engine,
                                  const struct engine_settings *settings, struct run_info *ret)
 {
-    TRY(describe_target(command, pids, ret));
+    char target[PATH_MAX] = "all processes";
+    if (settings->target == TARGET_CGROUP)
+        snprintf(target, sizeof(target), "cgroup %s", settings->cgroup->members);
+    TRY(target_is_tasks(settings->target) ? describe_target(command, pids, ret)
+                                          : run_info_set_fact(ret, FACT_COMMAND, target));
     TRY(run_info_set_fact(ret, FACT_ENGINE, engine->kind->name));
     char rate[24];
     snprintf(rate, sizeof(rate), "%" PRIu64, settings->frequency);

@@ -53,6 +53,19 @@ struct error *scribe_labels(struct scribe *scribe, uint32_t base, struct label l
     return define(scribe, sets, MESSAGE_LABELS, labels, (next - labels) * sizeof(*labels), ret);
 }
 
+struct error *scribe_join_labels(struct scribe *scribe, uint32_t more, uint32_t *labels)
+{
+    if (!*labels || !more) {
+        *labels |= more;
+        return NULL;
+    }
+    const struct intern_table *sets = &scribe_ids(scribe)->label_sets;
+    const struct label *added = intern_get(sets, more);
+    for (size_t count = intern_size(sets, more) / sizeof(*added); count--;)
+        TRY(scribe_labels(scribe, *labels, added[count], labels));
+    return NULL;
+}
+
 struct error *scribe_thread(struct scribe *scribe, const struct program_identity *program,
                             uint32_t tid, const char *name, uint32_t *ret)
 {
@@ -122,4 +135,9 @@ struct error *scribe_add_sample(struct scribe *scribe, const struct sample *samp
 struct error *scribe_add_item(struct scribe *scribe, const struct item *item)
 {
     return SEND(scribe, MESSAGE_ITEM, {item, sizeof(*item)});
+}
+
+struct error *scribe_unload(struct scribe *scribe, struct module *module)
+{
+    return SEND(scribe, MESSAGE_UNLOAD, {&module, sizeof(struct module *)});
 }

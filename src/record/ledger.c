@@ -57,7 +57,8 @@ static struct error *write_unsampled(struct ledger *ledger, const struct tracked
                                      int64_t time_ns, uint32_t event, int64_t amount)
 {
     struct sample_value value = {ledger->events[event].amount_type, (double)amount};
-    struct sample sample = {time_ns, ledger->unsampled_stack, .value_count = 1, .values = &value};
+    struct sample sample = {time_ns, ledger->unsampled_stack, .labels = process->labels,
+                            .value_count = 1, .values = &value};
     TRY(scribe_thread(ledger->scribe, &process->program, 0, "", &sample.thread));
     return scribe_add_sample(ledger->scribe, &sample);
 }
@@ -164,7 +165,7 @@ struct error *ledger_look(struct ledger *ledger, int64_t time_ns, bool final)
         /* Whoever has waited for it may be just about to say so. */
         bool forget = gone && account->missing;
         account->missing = gone;
-        if (ledger->measures_cpu)
+        if (ledger->measures_cpu && !ledger->ignores_clocks)
             TRY(ledger_add_unsampled(ledger, process, time_ns,
                                      final || forget ? account->clock - account->own
                                      : gone          ? 0

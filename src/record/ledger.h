@@ -15,6 +15,8 @@ struct ledger {
     struct scribe *scribe;
     /* Otherwise amounts are occurrences of an event, and CPU clocks say nothing about them. */
     bool measures_cpu;
+    /* See `gives_estimates` in source/engine.h. */
+    bool ignores_clocks;
     /* Of the sampler. */
     int64_t interval_ns;
     /* The scribe's ids, set by ledger_start(). */

@@ -23,6 +23,7 @@ core_sources += files(
   'heap_table.c',
   'launch.c',
   'ledger.c',
+  'origins.c',
   'process_heap.c',
   'recorder.c',
   'recording_file.c',
@@ -32,7 +33,9 @@ core_sources += files(
   'wall.c',
   'wall_events.c',
   'wall_look.c',
+  'wall_lumps.c',
   'wall_stacks.c',
   'wall_sums.c',
   'wall_switches.c',
+  'wall_timeline.c',
 )

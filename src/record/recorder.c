@@ -32,11 +32,12 @@ struct recorder {
     struct engine *engine, *adopter, *hooks, *switches;
     struct engine_settings adopter_settings;
     char program[PATH_MAX];
-    enum obstacle obstacle;
+    struct engine_choice choice;
     struct launch launch;
     struct gpu_passes passes;
     /* The processes that were asked for: the command's, or those attached to. */
     id_list roots;
+    struct cgroup cgroup;
     struct recording_file file;
     struct scribe *scribe;
     struct collector collector;
@@ -49,6 +50,8 @@ struct recorder {
 static struct error *find_targets(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
+    if (options->cgroup)
+        return cgroup_find(options->cgroup, &recorder->cgroup);
     if (!options->command)
         return launch_find_processes(&options->pids, &recorder->roots);
     return launch_blame(launch_find(options->command[0], recorder->program),
@@ -85,12 +88,6 @@ static struct error *fork_command(struct recorder *recorder)
     return NULL;
 }
 
-static const char *engine_name(const struct recorder_options *options)
-{
-    const char *name = options->engine ? options->engine : "auto";
-    return options->no_preload && !strcmp(name, "auto") ? perf_engine.name : name;
-}
-
 struct error *recorder_create(const struct recorder_options *options, struct recorder_state *state,
                               struct recorder **ret)
 {
@@ -104,9 +101,16 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
         .events = options->events,
         .period = options->period,
         .heap_spacing = options->alloc_spacing,
+        .target = options->command  ? TARGET_COMMAND
+                  : options->cgroup ? TARGET_CGROUP
+                  : options->all    ? TARGET_SYSTEM
+                                    : TARGET_PROCESSES,
+        .cgroup = &recorder->cgroup,
+        .samples_idle = options->idle,
         .follows_threads = options->wall,
         .wakeups = epoll_create1(EPOLL_CLOEXEC),
         .sink = &recorder->collector.sink,
+        .tracker = &recorder->collector.tracker,
     };
     if (recorder->settings.wakeups < 0)
         return error_errno(errno, "cannot create an epoll set");
@@ -131,8 +135,12 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
                            "tools only as it starts");
     TRY(find_targets(recorder));
     TRY(collector_init(&recorder->collector));
-    TRY(engine_choose(engine_name(options), options->command ? recorder->program : NULL,
-                      &recorder->settings, &recorder->engine, &recorder->obstacle));
+    TRY(engine_choose(options->engine ?: "auto", options->command ? recorder->program : NULL,
+                      !options->no_preload, &recorder->settings, &recorder->choice));
+    recorder->engine = recorder->choice.engine;
+    if (options->idle && recorder->engine->kind != &bpf_engine)
+        return error_new("--idle needs the bpf engine%s%s", *recorder->choice.fallback ? "; " : "",
+                         recorder->choice.fallback);
     if (options->command)
         TRY(fork_command(recorder));
     *ret = STEAL(recorder);
@@ -154,6 +162,7 @@ void recorder_destroy(struct recorder *recorder)
     recording_file_deinit(&recorder->file);
     close_cleanup(&recorder->settings.wakeups);
     vec_deinit(&recorder->roots);
+    cgroup_deinit(&recorder->cgroup);
     free(recorder);
 }
 
@@ -161,14 +170,17 @@ void recorder_destroy(struct recorder *recorder)
 static struct error *begin_wall(struct recorder *recorder)
 {
     struct collector *collector = &recorder->collector;
-    bool has_switches = recorder->engine->kind == &perf_engine;
-    if (!has_switches && !recorder->settings.perf.refusal) {
+    const struct engine_kind *kind = recorder->engine->kind;
+    enum wall_source source = kind == &bpf_engine    ? WALL_TIMELINES
+                              : kind == &perf_engine ? WALL_SWITCHES
+                                                     : WALL_SUMS;
+    if (kind == &timer_engine && !recorder->settings.perf.refusal) {
         struct error *error = switches_engine.create(&recorder->settings, &recorder->switches);
         error = error ?: switches_engine.launch(recorder->switches, recorder->launch.pid);
-        has_switches = !error;
+        source = error ? WALL_SUMS : WALL_SWITCHES;
         error_free(error);
     }
-    return wall_create(&collector->ledger, &collector->annotations, has_switches,
+    return wall_create(&collector->ledger, &collector->annotations, source,
                        recorder->settings.wakeups, &collector->wall);
 }
 
@@ -191,7 +203,13 @@ static struct error *begin_file(struct recorder *recorder)
     ledger->scribe = recorder->scribe;
     ledger->looked_ns = recorder->start_ns;
     ledger->interval_ns = recorder->engine->interval_ns;
+    ledger->ignores_clocks = recorder->engine->gives_estimates;
     recorder->collector.annotations.scribe = recorder->scribe;
+    if (*recorder->choice.fallback)
+        TRY(scribe_warn(recorder->scribe, "%s", recorder->choice.fallback));
+    if (!recorder->options->command || recorder->engine->kind == &bpf_engine)
+        TRY(origins_start(&recorder->collector.origins, recorder->scribe,
+                          recorder->options->command));
     TRY(ledger_start(ledger, settings->events));
     return recorder->options->wall ? begin_wall(recorder) : NULL;
 }
@@ -234,7 +252,7 @@ static struct error *run_command(struct recorder *recorder)
         return error;
     }
     recorder->state->command_pid = pid;
-    struct event event = {EVENT_EXEC, exec_ns, pid, pid, .obstacle = recorder->obstacle};
+    struct event event = {EVENT_EXEC, exec_ns, pid, pid, .obstacle = recorder->choice.obstacle};
     copy_name(event.name, path_base(recorder->program));
     return collector_take(&recorder->collector, event);
 }
@@ -249,7 +267,8 @@ static struct error *attach(struct recorder *recorder)
         if (error)
             return error_wrap(error, "cannot attach to %u", *pid);
     }
-    return NULL;
+    struct engine *engine = recorder->engine;
+    return engine->kind->start ? engine->kind->start(engine) : NULL;
 }
 
 static struct error *start_counting(struct recorder *recorder)
@@ -277,7 +296,8 @@ struct error *recorder_start(struct recorder *recorder)
         TRY(gpu_create(&recorder->collector, library_engine(recorder), recorder->options->gpu,
                        &recorder->collector.gpu));
     TRY(recorder->options->command ? run_command(recorder) : attach(recorder));
-    tracker_set_root(&recorder->collector.tracker, recorder->roots.items[0]);
+    if (recorder->roots.count)
+        tracker_set_root(&recorder->collector.tracker, recorder->roots.items[0]);
     return recording_file_publish(&recorder->file);
 }
 
@@ -347,8 +367,10 @@ static struct error *reap_and_drain(struct recorder *recorder, bool *ret_any_lef
     return NULL;
 }
 
-static bool any_root_runs(const struct recorder *recorder)
+static bool target_remains(const struct recorder *recorder)
 {
+    if (!target_is_tasks(recorder->settings.target))
+        return !recorder->cgroup.members || !access(recorder->cgroup.members, F_OK);
     VEC_FOREACH (pid, &recorder->roots) {
         struct proc_status status;
         if (proc_read_status(*pid, &status) && !status.zombie)
@@ -377,7 +399,8 @@ struct error *recorder_step(struct recorder *recorder)
         TRY(wall_step(recorder->collector.wall, now));
     if (now - ledger->looked_ns >= LOOK_INTERVAL_NS) {
         TRY(ledger_look(ledger, now, false));
-        any_left = launched ? any_left : any_root_runs(recorder);
+        TRY(collector_sweep(&recorder->collector, now));
+        any_left = launched ? any_left : target_remains(recorder);
     }
     int64_t cpu_ns =
         ledger->cpu_seen_ns + (ledger->measures_cpu ? ledger->sampled + ledger->unsampled : 0);
@@ -440,7 +463,8 @@ struct error *recorder_stop(struct recorder *recorder)
         TRY(gpu_finish(collector->gpu));
     if (recorder->state->command_pid || was_told_to_end(recorder->state->exit_status))
         TRY(gpu_passes_cancel(&recorder->passes, recorder->scribe));
-    TRY(advice_give(collector, recorder->engine, &recorder->settings, recorder->lost_samples));
+    totals.lost_samples = recorder->lost_samples;
+    TRY(advice_give(collector, recorder->engine, &recorder->settings, &totals));
     char status[16];
     snprintf(status, sizeof(status), "%d", recorder->state->exit_status);
     if (recorder->options->command && !recorder->state->command_pid)

@@ -36,9 +36,14 @@ struct recorder_options {
     bool no_preload;
     /* NULL, or counters for the same target that have yet to be started. */
     struct counting *counting;
-    /* A command with a NULL after its arguments, or else processes to attach to. */
+    /* One of these: a command with a NULL after its arguments, processes to attach to, a cgroup,
+     * or the whole system. */
     char *const *command;
     id_list pids;
+    const char *cgroup;
+    bool all;
+    /* With `all`, the time of idle CPUs too. */
+    bool idle;
 };
 
 enum recorder_phase {

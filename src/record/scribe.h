@@ -45,6 +45,8 @@ bool scribe_has_string(struct scribe *scribe, const char *text);
 /* The set `base` with one label added or replaced; or, if `value` is 0, taken away. */
 MUST_USE struct error *scribe_labels(struct scribe *scribe, uint32_t base, struct label label,
                                      uint32_t *ret);
+/* The set `*labels` with those of `more` too. */
+MUST_USE struct error *scribe_join_labels(struct scribe *scribe, uint32_t more, uint32_t *labels);
 /* `tid` 0 and "" stand for the process as a whole. */
 MUST_USE struct error *scribe_thread(struct scribe *scribe, const struct program_identity *program,
                                      uint32_t tid, const char *name, uint32_t *ret);
@@ -69,6 +71,9 @@ MUST_USE struct error *scribe_add_item(struct scribe *scribe, const struct item 
  * as that of so many `samples`. */
 MUST_USE struct error *scribe_fill_slot(struct scribe *scribe, uint32_t slot,
                                         const struct raw_stack *stack, uint32_t samples);
+
+/* Calls module_unload() once the stacks that have been given so far are named. */
+MUST_USE struct error *scribe_unload(struct scribe *scribe, struct module *module);
 
 void scribe_count(struct scribe *scribe, enum quality_counter counter, int64_t increase);
 MUST_USE struct error *scribe_warn(struct scribe *scribe, const char *format, ...) PRINTF_LIKE(2);

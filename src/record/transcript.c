@@ -153,6 +153,14 @@ static struct error *take_item(struct transcript *transcript, void *body, size_t
     return recording_writer_add_item(transcript->writer, item, frames, depth);
 }
 
+static struct error *take_unload(struct transcript *transcript, void *body, size_t size)
+{
+    struct module *module = *(struct module **)body;
+    namer_forget(transcript->namer, module);
+    module_unload(module);
+    return NULL;
+}
+
 struct error *transcript_take(struct transcript *transcript, struct buffer *messages)
 {
     static struct error *(*const takers[])(struct transcript *, void *, size_t) = {
@@ -160,6 +168,7 @@ struct error *transcript_take(struct transcript *transcript, struct buffer *mess
         [MESSAGE_LABELS] = take_labels,         [MESSAGE_THREAD] = take_thread,
         [MESSAGE_STACK] = take_stack,           [MESSAGE_LEAF] = take_leaf,
         [MESSAGE_SAMPLE] = take_sample,         [MESSAGE_ITEM] = take_item,
+        [MESSAGE_UNLOAD] = take_unload,
     };
     for (size_t at = 0; at < messages->size;) {
         struct message_header *header = (struct message_header *)(messages->data + at);

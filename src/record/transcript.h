@@ -21,6 +21,8 @@ enum message_kind {
     MESSAGE_SAMPLE,
     /* A struct item. */
     MESSAGE_ITEM,
+    /* A pointer to a module. */
+    MESSAGE_UNLOAD,
 };
 
 /* The body follows, padded to 8 bytes. */

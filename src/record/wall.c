@@ -44,6 +44,8 @@ struct error *wall_check(void)
 /* The gaps are random, so that the looks keep step with no program. */
 static void set_next_look(struct wall *wall, int64_t now_ns, int64_t spent_ns)
 {
+    if (wall->has_timelines)
+        return;
     int64_t mean_ns = wall->cursor ? LOOK_NS / 8 : LOOK_NS;
     wall->spare_ns -= MIN(spent_ns, wall->spare_ns);
     if (!wall->spare_ns)
@@ -54,8 +56,8 @@ static void set_next_look(struct wall *wall, int64_t now_ns, int64_t spent_ns)
     timerfd_settime(wall->timer_fd, TFD_TIMER_ABSTIME, &due, NULL);
 }
 
-struct error *wall_create(struct ledger *ledger, struct annotations *annotations, bool has_switches,
-                          int wakeups, struct wall **ret)
+struct error *wall_create(struct ledger *ledger, struct annotations *annotations,
+                          enum wall_source source, int wakeups, struct wall **ret)
 {
     AUTO(wall_destroy) struct wall *wall = malloc(sizeof(*wall));
     TRY_ALLOC(wall);
@@ -63,7 +65,8 @@ struct error *wall_create(struct ledger *ledger, struct annotations *annotations
     getrlimit(RLIMIT_NOFILE, &limit);
     *wall = (struct wall){ledger,
                           annotations,
-                          has_switches,
+                          .has_switches = source != WALL_SUMS,
+                          .has_timelines = source == WALL_TIMELINES,
                           .timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
                           .round_start_ns = monotonic_ns(),
                           .round_ns = LOOK_NS,
@@ -110,11 +113,19 @@ static bool is_overdue(const struct wall *wall, const struct wall_thread *thread
     return held_ns && wall->drained_ns - thread->awake.items->start_ns > hold_ns;
 }
 
+static struct error *step_track(struct wall *wall, struct wall_thread *thread, bool is_due,
+                                bool *ret_gone)
+{
+    if (wall->has_timelines)
+        return timeline_step(wall, thread, is_due, ret_gone);
+    return (thread->has_switches ? switches_step : sums_step)(wall, thread, is_due, ret_gone);
+}
+
 static struct error *step_thread(struct wall *wall, struct wall_thread *thread)
 {
     int64_t now_ns = wall->drained_ns;
     bool is_due = now_ns - thread->flushed_ns >= FLUSH_NS, gone;
-    TRY((thread->has_switches ? switches_step : sums_step)(wall, thread, is_due, &gone));
+    TRY(step_track(wall, thread, is_due, &gone));
     if (gone)
         return wall_end_thread(wall, thread, wall_likely_end(thread, now_ns));
     if (thread->unseen.count)
@@ -122,9 +133,9 @@ static struct error *step_thread(struct wall *wall, struct wall_thread *thread)
     if (is_due && is_overdue(wall, thread))
         TRY(wall_settle_awake(wall, thread, 0));
     thread->flushed_ns = is_due ? now_ns : thread->flushed_ns;
-    int64_t idle_until_ns = !thread->has_switches       ? sums_idle_until(wall, thread)
-                            : switches_are_idle(thread) ? INT64_MAX
-                                                        : 0;
+    int64_t idle_until_ns = !thread->has_switches ? sums_idle_until(wall, thread)
+                            : wall->has_timelines || switches_are_idle(thread) ? INT64_MAX
+                                                                               : 0;
     wall->steps_due_ns.items[thread->index] = MIN(idle_until_ns, thread->flushed_ns + FLUSH_NS);
     return NULL;
 }
@@ -139,7 +150,8 @@ struct error *wall_step(struct wall *wall, int64_t drained_ns)
     int64_t start_ns = monotonic_ns(), now_ns = start_ns;
     if (start_ns < wall->due_ns)
         return NULL;
-    if (drained_ns - wall->scanned_ns >= MAX(wall->has_switches ? SCAN_NS_WITH_SWITCHES : 0,
+    if (!wall->has_timelines &&
+        drained_ns - wall->scanned_ns >= MAX(wall->has_switches ? SCAN_NS_WITH_SWITCHES : 0,
                                              (int64_t)wall->by_tid.count * SCAN_NS_PER_THREAD)) {
         TRY(wall_find_new_threads(wall));
         wall->scanned_ns = drained_ns;
@@ -153,12 +165,20 @@ struct error *wall_step(struct wall *wall, int64_t drained_ns)
     now_ns = monotonic_ns();
     if (wall->cursor == wall->threads.count) {
         wall->cursor = 0;
-        wall->round_ns += (now_ns - wall->round_start_ns - wall->round_ns) / 8;
+        if (!wall->has_timelines)
+            wall->round_ns += (now_ns - wall->round_start_ns - wall->round_ns) / 8;
         wall->round_start_ns = now_ns;
     }
     /* One look may be slow, as the first at a large library is. */
     set_next_look(wall, now_ns, MIN(now_ns - start_ns, STEP_NS));
     return NULL;
+}
+
+bool wall_wants_more_stack(struct wall *wall)
+{
+    bool wants = wall->wants_more_stack;
+    wall->wants_more_stack = false;
+    return wants;
 }
 
 struct error *wall_add_state(struct wall *wall, enum thread_state state, uint32_t *labels)
@@ -173,11 +193,14 @@ struct error *wall_finish(struct wall *wall, int64_t end_ns)
     VEC_FOREACH (thread, &wall->threads) {
         bool gone = false;
         if (*thread)
-            TRY(((*thread)->has_switches ? switches_step : sums_step)(wall, *thread, true, &gone));
+            TRY(step_track(wall, *thread, true, &gone));
         if (*thread)
             TRY(wall_end_thread(wall, *thread, gone ? wall_likely_end(*thread, end_ns) : end_ns));
     }
-    TRY(scribe_set_fact(scribe, FACT_THREAD_STATES, wall->has_switches ? "switches" : "sums"));
+    TRY(scribe_set_fact(scribe, FACT_THREAD_STATES,
+                        wall->has_timelines  ? "scheduler"
+                        : wall->has_switches ? "switches"
+                                             : "sums"));
     if (wall->lost_switches)
         TRY(scribe_warn(scribe,
                         "switch records came faster than they could be taken in. From then "

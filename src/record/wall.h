@@ -1,8 +1,9 @@
 /* Accounts for the whole life of every thread, as running, runnable or blocked (docs/wall-time.md).
  *
- * Two things are needed: when a thread was in which state, and where. The first comes from perf's
- * switch records, or else from the scheduler's sums in /proc. The second is sampled: by the CPU
- * sampler for a thread that is awake, and by looks through /proc for one that sleeps. */
+ * Two things are needed: when a thread was in which state, and where. The first comes from the
+ * bpf engine, from perf's switch records, or else from the scheduler's sums in /proc. The second is
+ * sampled: by the CPU sampler for a thread that is awake, and for one that sleeps by the bpf engine
+ * or by looks through /proc. */
 #pragma once
 
 #include "record/annotations.h"
@@ -13,10 +14,17 @@ struct wall;
 /* Fails where the kernel keeps no sums. */
 MUST_USE struct error *wall_check(void);
 
-/* `has_switches` says that switch records will come for every thread. A timer is added to the epoll
- * set `wakeups`, for the next look. `ledger` and `annotations` must outlive the wall. */
+/* What will come for every thread. */
+enum wall_source {
+    WALL_SUMS,
+    WALL_SWITCHES,
+    WALL_TIMELINES,
+};
+
+/* A timer is added to the epoll set `wakeups`, for the next look. `ledger` and `annotations` must
+ * outlive the wall. */
 MUST_USE struct error *wall_create(struct ledger *ledger, struct annotations *annotations,
-                                   bool has_switches, int wakeups, struct wall **ret);
+                                   enum wall_source source, int wakeups, struct wall **ret);
 void wall_destroy(struct wall *wall);
 DEFINE_CLEANUP(struct wall *, wall_destroy)
 
@@ -28,6 +36,9 @@ MUST_USE struct error *wall_take(struct wall *wall, const struct event *event);
 MUST_USE struct error *wall_take_sample(struct wall *wall, const struct event *event,
                                         int64_t cpu_ns, const struct raw_stack *stack,
                                         uint32_t *ret_slot);
+
+/* True once after the copy of a wait's stack was cut where its source could copy more. */
+bool wall_wants_more_stack(struct wall *wall);
 
 /* Adds the label of a state to a set of the scribe's. */
 MUST_USE struct error *wall_add_state(struct wall *wall, enum thread_state state, uint32_t *labels);

@@ -11,6 +11,7 @@ void wall_remove_thread(struct wall *wall, struct wall_thread *thread)
     wall->free_places.items[wall->free_places.count++] = thread->index;
     wall_forget_looks(wall, thread);
     vec_deinit(&thread->switches.ended);
+    vec_deinit(&thread->timeline.lumps);
     vec_deinit(&thread->awake);
     vec_deinit(&thread->unseen);
     free(thread);
@@ -76,8 +77,9 @@ static struct error *add_thread(struct wall *wall, const struct event *event, bo
 static struct error *settle(struct wall *wall, struct wall_thread *thread, int64_t time_ns,
                             bool is_last_chance)
 {
-    TRY(thread->has_switches ? switches_advance(wall, thread, time_ns)
-                             : sums_advance(wall, thread, time_ns, true));
+    TRY(wall->has_timelines    ? timeline_settle(wall, thread, time_ns)
+        : thread->has_switches ? switches_advance(wall, thread, time_ns)
+                               : sums_advance(wall, thread, time_ns, true));
     if (is_last_chance)
         TRY(wall_settle_unseen(wall, thread, INT64_MAX));
     return wall_settle_awake(wall, thread, 0);
@@ -134,7 +136,7 @@ static struct error *take_exec(struct wall *wall, const struct event *event)
     }
     struct wall_thread *thread = find_thread(wall, event->pid);
     if (!thread)
-        return add_thread(wall, event, wall->has_switches, &thread);
+        return wall->has_timelines ? NULL : add_thread(wall, event, wall->has_switches, &thread);
     TRY(settle(wall, thread, event->time_ns, true));
     wall_forget_looks(wall, thread);
     if (had_others && !thread->has_switches)
@@ -164,18 +166,24 @@ struct error *wall_take(struct wall *wall, const struct event *event)
     struct wall_thread *thread = find_thread(wall, event->tid);
     if (thread)
         wall->steps_due_ns.items[thread->index] = 0;
+    /* Only its own timeline shows that a thread is of the target. */
+    bool may_add = !thread && !wall->has_timelines;
     switch (event->kind) {
+    case EVENT_TIMELINE:
+        if (!thread)
+            TRY(add_thread(wall, event, true, &thread));
+        return timeline_take(wall, thread, event);
     case EVENT_SWITCH:
         if (!thread && wall->has_switches)
             TRY(add_thread(wall, event, true, &thread));
         return thread && thread->has_switches ? switches_take(wall, thread, event) : NULL;
     case EVENT_FORK:
-        return thread ? NULL : add_thread(wall, event, wall->has_switches, &thread);
+        return may_add ? add_thread(wall, event, wall->has_switches, &thread) : NULL;
     case EVENT_EXEC:
         return take_exec(wall, event);
     case EVENT_THREAD_NAME:
         if (!thread)
-            return add_thread(wall, event, wall->has_switches, &thread);
+            return may_add ? add_thread(wall, event, wall->has_switches, &thread) : NULL;
         copy_name(thread->name, event->name);
         return NULL;
     case EVENT_THREAD_SUMS:
@@ -185,6 +193,7 @@ struct error *wall_take(struct wall *wall, const struct event *event)
         sums_take_last_word(thread, event);
         return NULL;
     case EVENT_THREAD_EXIT:
+    case EVENT_LEFT:
         return thread ? wall_end_thread(wall, thread, event->time_ns) : NULL;
     case EVENT_USED:
     case EVENT_REAPED:
@@ -207,8 +216,9 @@ struct error *wall_take_sample(struct wall *wall, const struct event *event, int
         return scribe_fill_slot(wall->ledger->scribe, *ret_slot, stack, event->ticks);
     if (event->name[0])
         copy_name(thread->name, event->name);
-    TRY(thread->has_switches ? switches_take_sample(wall, thread, event->time_ns)
-                             : sums_take_sample(wall, thread, event->time_ns, cpu_ns));
+    if (!wall->has_timelines)
+        TRY(thread->has_switches ? switches_take_sample(wall, thread, event->time_ns)
+                                 : sums_take_sample(wall, thread, event->time_ns, cpu_ns));
 
     /* The scheduler's clock and the sampler's differ a little, and the last sample of a thread
      * stands for the time after it too. What is older than that belongs to the sample before. */

@@ -53,12 +53,11 @@ static struct error *copy_stack(struct wall_thread *thread, uint64_t sp, size_t 
 /* A copy counts only if the thread has not had a CPU from before its registers were read until
  * after its stack was. The end of a stack is not known, so the copy grows until it is enough. */
 static struct error *find_stack(struct wall *wall, struct wall_thread *thread,
-                                const struct task_wait *wait, struct sighting *sighting)
+                                struct sampled_stack copy, long syscall, struct sighting *sighting)
 {
     struct tracker *tracker = wall->ledger->tracker;
     struct tracked_process *process = tracker_find(tracker, thread->task.pid);
-    uint64_t sp = wait->registers.value[REGISTER_SP], runs = sighting->times.runs;
-    struct sampled_stack copy = {{wait->registers}};
+    uint64_t sp = copy.snapshot.registers.value[REGISTER_SP], runs = sighting->times.runs;
     for (size_t size = thread->stack_bytes ?: FIRST_STACK_BYTES, part = 0; process;) {
         struct stack_copy *latest = &copy.snapshot.stacks[part];
         TRY(copy_stack(thread, sp, size, &wall->stack_copies[part], latest));
@@ -76,7 +75,7 @@ static struct error *find_stack(struct wall *wall, struct wall_thread *thread,
         } else {
             if (end != CHAIN_OUT_OF_STACK)
                 thread->stack_bytes = MIN(size, 16 * FIRST_STACK_BYTES);
-            return name_wait(wall->ledger->scribe, &stack, wait->syscall, &sighting->stack);
+            return name_wait(wall->ledger->scribe, &stack, syscall, &sighting->stack);
         }
     }
     return NULL;
@@ -99,7 +98,8 @@ struct error *wall_look(struct wall *wall, struct wall_thread *thread, struct si
         ret->time_ns = monotonic_ns();
         ret->place = wall_place(wall, thread);
         if (ret->activity == TASK_ASLEEP) {
-            TRY(find_stack(wall, thread, &wait, ret));
+            TRY(find_stack(wall, thread, (struct sampled_stack){{wait.registers}}, wait.syscall,
+                           ret));
         } else if (ret->activity == TASK_ASLEEP_HIDDEN && read_times(wall, thread, &ret->times)) {
             ret->stack = ret->times.runs == runs ? wall->ledger->unsampled_stack : 0;
             copy_name(wall->hidden_name, thread->program.name);
@@ -107,4 +107,26 @@ struct error *wall_look(struct wall *wall, struct wall_thread *thread, struct si
     }
     *last = *ret;
     return NULL;
+}
+
+struct error *wall_look_at_wait(struct wall *wall, struct wall_thread *thread,
+                                const struct sampled_stack *known, struct sighting *ret)
+{
+    *ret = (struct sighting){TASK_ASLEEP, .place = ret->place};
+    const struct registers *registers = &known->snapshot.registers;
+    struct raw_stack in_kernel = {.kernel = known->kernel, .kernel_depth = known->kernel_depth};
+    if (!registers->valid)
+        return scribe_stack(wall->ledger->scribe, &in_kernel, &ret->stack);
+    struct task_wait wait;
+    if (!read_times(wall, thread, &ret->times))
+        return NULL;
+    ret->activity = task_read_wait(thread->task, &wait);
+    ret->time_ns = monotonic_ns();
+    if (ret->activity == TASK_ASLEEP_HIDDEN)
+        copy_name(wall->hidden_name, thread->program.name);
+    if (ret->activity != TASK_ASLEEP ||
+        wait.registers.value[REGISTER_SP] != registers->value[REGISTER_SP] ||
+        wait.registers.value[REGISTER_PC] != registers->value[REGISTER_PC])
+        return NULL;
+    return find_stack(wall, thread, *known, -1, ret);
 }

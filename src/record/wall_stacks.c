@@ -55,8 +55,10 @@ static struct error *write_stretch(struct wall *wall, struct wall_thread *thread
         wall->lost_ns += stretch.amount_ns;
         return NULL;
     }
-    if (process)
+    if (process) {
         thread->program = process->program;
+        thread->process_labels = process->labels;
+    }
     if (!thread->has_switches && thread->name_is_stale) {
         task_read_name(thread->task, thread->name);
         thread->name_is_stale = false;
@@ -69,6 +71,7 @@ static struct error *write_stretch(struct wall *wall, struct wall_thread *thread
         .value_count = 1, .values = &value, .duration_ns = stretch.end_ns - stretch.start_ns};
     TRY(scribe_thread(scribe, &thread->program, thread->task.tid, thread->name, &sample.thread));
     TRY(wall_add_state(wall, stretch.state, &sample.labels));
+    TRY(scribe_join_labels(scribe, thread->process_labels, &sample.labels));
     return scribe_add_sample(scribe, &sample);
 }
 
@@ -80,8 +83,7 @@ struct error *wall_record(struct wall *wall, struct wall_thread *thread, struct 
                          : stretch_add(wall, &thread->unseen, stretch);
 }
 
-/* Takes `amount_ns` off the front of `stretch`. */
-static struct stretch split(struct stretch *stretch, int64_t amount_ns)
+struct stretch stretch_split(struct stretch *stretch, int64_t amount_ns)
 {
     struct stretch front = *stretch;
     front.amount_ns = amount_ns;
@@ -110,7 +112,7 @@ static struct error *record_awake(struct wall *wall, struct wall_thread *thread,
                          : credit_ns                    ? stretch.amount_ns
                                                         : 0;
     thread->sample_credit_ns -= stretch.state == STATE_RUNNING ? covered_ns : 0;
-    struct stretch covered = split(&stretch, covered_ns);
+    struct stretch covered = stretch_split(&stretch, covered_ns);
     covered.stack = wall_slot(thread);
     covered.place = thread->sample_place;
     stretch.stack = stack_without_sample(wall, thread, &stretch);
@@ -129,7 +131,7 @@ struct error *wall_settle_awake(struct wall *wall, struct wall_thread *thread, i
     for (; done < awake->count && (excess_ns > 0 || !keep_ns); done++) {
         struct stretch *stretch = &awake->items[done];
         if (stretch->state == STATE_RUNNING && stretch->amount_ns > excess_ns) {
-            TRY(record_awake(wall, thread, split(stretch, excess_ns)));
+            TRY(record_awake(wall, thread, stretch_split(stretch, excess_ns)));
             break;
         }
         excess_ns -= stretch->state == STATE_RUNNING ? stretch->amount_ns : 0;
@@ -154,8 +156,8 @@ void wall_credit_site(struct wall_thread *thread, const struct sighting *sightin
         site = is_known || other->seen_ns < site->seen_ns ? other : site;
     }
     if (!is_known || sighting->time_ns - site->seen_ns > SITE_LIFE_NS)
-        *site =
-            (struct wait_site){sighting->stack, sighting->place.range, .shortest_ns = length_ns};
+        *site = (struct wait_site){sighting->stack, sighting->place.range,
+                                   sighting->activity == TASK_AWAKE, .shortest_ns = length_ns};
     site->credit_ns += credit_ns;
     site->seen_ns = MAX(site->seen_ns, sighting->time_ns);
     site->shortest_ns = MIN(site->shortest_ns, length_ns);
@@ -167,7 +169,7 @@ static int rank_site(const struct wait_site *site, const struct stretch *wait, i
                      bool is_last_chance)
 {
     int64_t length_ns = wait->amount_ns / wait->count;
-    if (!site->stack || wait->start_ns - site->seen_ns > SITE_LIFE_NS)
+    if (!site->stack || site->is_preemption || wait->start_ns - site->seen_ns > SITE_LIFE_NS)
         return 0;
     bool is_alike = wait->state == STATE_BLOCKED && 3 * length_ns >= 2 * site->shortest_ns &&
                     2 * length_ns <= 3 * site->longest_ns;

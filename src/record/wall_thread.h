@@ -27,6 +27,8 @@ struct stretch {
     uint32_t count;
     /* It is running time from the end of one wait to the start of the next. */
     bool is_whole_run;
+    /* It is a wait that began without a block. */
+    bool is_preemption;
 };
 
 typedef VEC(struct stretch) stretch_list;
@@ -34,6 +36,8 @@ typedef VEC(struct stretch) stretch_list;
 /* A stack at which a thread has lately been seen to sleep. */
 struct wait_site {
     uint32_t stack, range;
+    /* It has been preempted there, in a storm. Such a site and a block do not go together. */
+    bool is_preemption;
     /* The time that the looks say was spent here, less what has been recorded for it. */
     int64_t credit_ns;
     int64_t seen_ns;
@@ -94,11 +98,30 @@ struct sum_track {
     bool ending;
 };
 
+/* For one whose timeline the bpf engine keeps. */
+struct timeline_track {
+    /* Its `since_ns` is 0 until the first report. */
+    struct bpf_timeline last;
+    /* The end of the present wait will be reported. */
+    bool wait_is_told;
+    /* Where that is, and one over the chance that it had of a copy; 0 if it got none. */
+    struct sighting wait;
+    double odds;
+    /* How much longer the copy has made it. */
+    int64_t copy_ns;
+    /* Nothing has been reported since the end of a block. */
+    bool was_woken;
+    bool is_missing;
+    /* Waits without a copy, since they were last given stacks. */
+    stretch_list lumps;
+};
+
 struct wall_thread {
     struct task task;
     /* Its place in the wall's array. It is NULL there once it has ended. */
     uint32_t index;
     struct program_identity program;
+    uint32_t process_labels;
     char name[NAME_BYTES];
     /* Nothing tells of a new name, and the thread has run since it was read. */
     bool name_is_stale;
@@ -113,6 +136,7 @@ struct wall_thread {
     bool has_switches;
     struct switch_track switches;
     struct sum_track sums;
+    struct timeline_track timeline;
 
     /* Kept by wall_look.c. */
     int times_fd;
@@ -132,6 +156,9 @@ struct wall {
     struct ledger *ledger;
     struct annotations *annotations;
     bool has_switches, lost_switches;
+    /* In place of switch records, and for every thread. */
+    bool has_timelines;
+    bool wants_more_stack;
     VEC(struct wall_thread *) threads;
     /* For each of them, when it next needs a step. Most sleep, and are then not even touched. */
     VEC(int64_t) steps_due_ns;
@@ -165,7 +192,12 @@ static inline struct wall_place wall_place(struct wall *wall, const struct wall_
 
 static inline uint32_t wall_slot(const struct wall_thread *thread)
 {
-    return SCRIBE_SLOT(thread->index + 1);
+    return SCRIBE_SLOT(2 * thread->index + 1);
+}
+
+static inline uint32_t wall_preemption_slot(const struct wall_thread *thread)
+{
+    return wall_slot(thread) + 1;
 }
 
 /* wall_events.c. The first records all that is left of a thread, and the second drops it. */
@@ -179,10 +211,21 @@ MUST_USE struct error *wall_find_new_threads(struct wall *wall);
 /* wall_look.c. A thread that has not run since it was last seen asleep is not looked at again. */
 MUST_USE struct error *wall_look(struct wall *wall, struct wall_thread *thread,
                                  struct sighting *ret);
+/* The same for a wait of which all is `known` but the bytes of its stack. It gives no stack if the
+ * thread has moved on, and leaves `ret->place` as it is. */
+MUST_USE struct error *wall_look_at_wait(struct wall *wall, struct wall_thread *thread,
+                                         const struct sampled_stack *known, struct sighting *ret);
 void wall_forget_looks(struct wall *wall, struct wall_thread *thread);
 
-/* wall_switches.c and wall_sums.c: the two ways to divide a life into stretches. A `step` looks if
- * need be, and with `is_due` passes on all that it can. An `advance` goes up to `time_ns`. */
+/* wall_timeline.c, wall_switches.c and wall_sums.c: the ways to divide a life into stretches. A
+ * `step` looks if need be, and with `is_due` passes on all that it can. An `advance` goes up to
+ * `time_ns`. */
+MUST_USE struct error *timeline_take(struct wall *wall, struct wall_thread *thread,
+                                     const struct event *event);
+MUST_USE struct error *timeline_step(struct wall *wall, struct wall_thread *thread, bool is_due,
+                                     bool *ret_gone);
+MUST_USE struct error *timeline_settle(struct wall *wall, struct wall_thread *thread,
+                                       int64_t time_ns);
 MUST_USE struct error *switches_take(struct wall *wall, struct wall_thread *thread,
                                      const struct event *event);
 MUST_USE struct error *switches_take_sample(struct wall *wall, struct wall_thread *thread,
@@ -204,12 +247,18 @@ MUST_USE struct error *sums_step(struct wall *wall, struct wall_thread *thread, 
 MUST_USE struct error *sums_advance(struct wall *wall, struct wall_thread *thread, int64_t time_ns,
                                     bool is_end);
 
+/* wall_lumps.c */
+MUST_USE struct error *lumps_add(struct wall_thread *thread, struct stretch lump);
+MUST_USE struct error *lumps_settle(struct wall *wall, struct wall_thread *thread);
+
 /* wall_stacks.c: from stretches to samples. */
 static inline struct stretch stretch_over(enum thread_state state, int64_t start_ns, int64_t end_ns)
 {
     return (struct stretch){start_ns, end_ns, end_ns - start_ns, state, .count = 1};
 }
 MUST_USE struct error *stretch_add(struct wall *wall, stretch_list *list, struct stretch stretch);
+/* Takes `amount_ns` off the front of `stretch`. */
+struct stretch stretch_split(struct stretch *stretch, int64_t amount_ns);
 /* For one whose stack is known, or else is that of a wait. */
 MUST_USE struct error *wall_record(struct wall *wall, struct wall_thread *thread,
                                    struct stretch stretch);

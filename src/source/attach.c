@@ -1,5 +1,6 @@
 #include "source/attach.h"
 
+#include "base/macros.h"
 #include "os/proc.h"
 
 struct error *attach_announce_thread(uint32_t pid, uint32_t tid, int64_t time_ns,
@@ -25,4 +26,20 @@ struct error *attach_announce_mappings(uint32_t pid, int64_t time_ns, struct eve
             TRY(sink->take(sink, &event));
     }
     return NULL;
+}
+
+struct error *attach_announce_stranger(const struct tracker *tracker, const struct event *first,
+                                       struct event_sink *sink)
+{
+    uint32_t pid = first->pid;
+    if (tracker_find(tracker, pid))
+        return NULL;
+    struct proc_status status = {.parent_pid = first->parent_pid};
+    if (!proc_read_status(pid, &status))
+        copy_name(status.name, pid ? first->name : IDLE_NAME);
+    struct event event = {EVENT_ATTACH, first->time_ns, pid, pid, status.parent_pid};
+    copy_name(event.name, status.name);
+    event.amount = MAX(process_cpu_ns(pid), 0);
+    TRY(sink->take(sink, &event));
+    return attach_announce_mappings(pid, first->time_ns, sink);
 }

@@ -2,9 +2,11 @@
  * that defines a struct engine_kind. Not thread-safe. */
 #pragma once
 
+#include "counter/cgroup.h"
 #include "counter/sampled.h"
+#include "counter/target.h"
 #include "source/order.h"
-#include "track/event.h"
+#include "track/tracker.h"
 
 struct engine_settings {
     /* Samples a second; of CPU time, unless there are `events`. */
@@ -14,15 +16,22 @@ struct engine_settings {
     uint64_t period;
     /* The mean bytes between samples of allocations; 0 leaves the allocator alone. */
     uint64_t heap_spacing;
+    enum target_kind target;
+    /* For TARGET_CGROUP. */
+    const struct cgroup *cgroup;
+    bool samples_idle;
     struct perf_access perf;
+    /* NULL, or a BPF program that takes each sample in perf's place. */
+    const int *program_fd;
     /* `perf` will be attached to the processes that the timer cannot sample. */
     bool perf_adopts;
     /* The states of threads are wanted too: switch records, or else word of each start and end. */
     bool follows_threads;
     /* An epoll set, for the descriptors that ask for a drain before it is due. */
     int wakeups;
-    /* Where the events go. */
+    /* Where the events go, and which processes are known there. */
     struct event_sink *sink;
+    const struct tracker *tracker;
 };
 
 /* The first member of each engine's own struct. */
@@ -30,10 +39,14 @@ struct engine {
     const struct engine_kind *kind;
     /* The CPU time between samples that it can really keep to. */
     int64_t interval_ns;
+    /* What a process's CPU clock shows beyond its samples is chance, or is not of the target. */
+    bool gives_estimates;
 };
 
 struct engine_totals {
-    uint64_t lost_samples, lost_annotations;
+    uint64_t lost_samples, lost_annotations, lost_mappings;
+    /* Passed over for the size of their stacks. The next one has their weight. */
+    uint64_t thinned_samples;
     /* All that was counted of each event, whether sampled or not; 0 if the engine does not know. */
     int64_t counted[MAX_SAMPLED_EVENTS];
 };
@@ -53,6 +66,8 @@ struct engine_kind {
     struct error *(*launch)(struct engine *engine, uint32_t pid);
     /* Follows a running process, and descendants yet to come. Optional. */
     struct error *(*attach)(struct engine *engine, uint32_t pid);
+    /* Follows the cgroup, the system, or all that has been attached to. Optional. */
+    struct error *(*start)(struct engine *engine);
     /* A sample's stack was cut where `could_copy_more`. Optional. */
     void (*copy_more)(struct engine *engine);
 
@@ -67,7 +82,9 @@ struct engine_kind {
     struct engine_totals (*totals)(struct engine *engine, bool final);
 };
 
-extern const struct engine_kind timer_engine, perf_engine, proc_engine;
+extern const struct engine_kind timer_engine, perf_engine, bpf_engine, proc_engine;
+/* `perf` for a cgroup or the system. */
+extern const struct engine_kind perf_cpus_engine;
 /* The switch records of `perf` without its samples, beside another engine. */
 extern const struct engine_kind switches_engine;
 /* The preloaded library without its timer, beside another engine. It hands over only what the

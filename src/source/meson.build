@@ -8,6 +8,7 @@ core_sources += files(
   'order.c',
   'pacer.c',
   'perf.c',
+  'perf_cpus.c',
   'perf_events.c',
   'perf_ring.c',
   'proc_engine.c',
@@ -15,6 +16,11 @@ core_sources += files(
   'timer_files.c',
   'timer_record.c',
 )
+if has_bpf
+  core_sources += files('bpf.c', 'bpf_programs.c', 'bpf_record.c', 'bpf_ring.c')
+else
+  core_sources += files('bpf_absent.c')
+endif
 foreach name, library : {'preload_library': preload_library, 'heap_library': heap_library} + adapter_libraries
   core_sources += custom_target(
     input: library,

@@ -8,7 +8,6 @@
 enum {
     /* How often an attach looks for threads that began meanwhile. */
     MAX_THREAD_SCANS = 8,
-    SAMPLE_RING_BYTES = 8 << 20,
     SWITCH_RING_BYTES = 2 << 20,
 };
 
@@ -56,7 +55,7 @@ static struct error *perf_create(const struct engine_settings *settings, struct 
         return error_new("%s. %s", perf_refusal_reason(refusal), perf_refusal_remedy(refusal));
     if (settings->events)
         TRY(sampled_events_check(settings->events, settings->perf));
-    return create(&perf_engine, settings, SAMPLE_RING_BYTES, ret);
+    return create(&perf_engine, settings, perf_events_ring_bytes(settings), ret);
 }
 
 static struct error *switches_create(const struct engine_settings *settings, struct engine **ret)

@@ -54,6 +54,9 @@ void perf_events_init(struct perf_events *events, const struct engine_settings *
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
+    if (settings->program_fd)
+        events->attr.sample_type &=
+            ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN);
     /* With a fixed period, asking for it would make a software event sample every occurrence. */
     for (uint32_t i = 0; i < events->count; i++)
         events->attr.sample_type |= has_frequency(settings, i) ? PERF_SAMPLE_PERIOD : 0;
@@ -123,11 +126,13 @@ static bool drop_newest_feature(struct perf_event_attr *attr)
 }
 
 struct place {
-    uint32_t tid;
+    /* A thread, a cgroup's descriptor, or -1 for anything; `flags` tell. */
+    int task;
     const struct perf_ring *ring;
     bool from_exec;
     /* Of the hardware events, or -1. */
     int leader;
+    unsigned long flags;
     bool has_ended;
 };
 
@@ -143,38 +148,57 @@ static struct error *open_event(struct perf_events *events, uint32_t index, stru
         attr.disabled = leader < 0;
         attr.enable_on_exec = leader < 0 && place->from_exec;
         attr.pinned = leader < 0 && is_hardware && events->settings->events->pinned;
-        fd = perf_event_open_member(&attr, (int)place->tid, place->ring->cpu, leader, 0);
+        fd = perf_event_open_member(&attr, place->task, place->ring->cpu, leader, place->flags);
     } while (fd < 0 && errno == EINVAL && !events->open.count &&
              drop_newest_feature(&events->attr));
     if (fd < 0) {
-        place->has_ended = errno == ESRCH;
+        place->has_ended = errno == ESRCH || (errno == ENODEV && !events->attr.inherit);
         return place->has_ended ? NULL : explain_failure(events, index, leader >= 0, errno);
     }
     events->open.items[events->open.count++] = (struct open_event){fd, index, leader < 0};
     if (is_hardware && leader < 0)
         place->leader = fd;
     uint64_t id = 0;
+    const int *program_fd = events->settings->program_fd;
     if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, place->ring->fd) ||
+        (program_fd && ioctl(fd, PERF_EVENT_IOC_SET_BPF, *program_fd)) ||
         (index && ioctl(fd, PERF_EVENT_IOC_ID, &id)))
         return error_errno(errno, "cannot start a perf event");
     TRY_ALLOC(!index || map_put(&events->indices, id, index));
     return NULL;
 }
 
+static struct error *follow(struct perf_events *events, struct place place)
+{
+    size_t first = events->open.count;
+    for (uint32_t index = 0; index < events->count && !place.has_ended; index++)
+        TRY(open_event(events, index, &place));
+    for (size_t i = first; !place.from_exec && i < events->open.count; i++) {
+        if (events->open.items[i].leads && !perf_event_enable(events->open.items[i].fd))
+            return error_errno(errno, "cannot start a perf event");
+    }
+    return NULL;
+}
+
 struct error *perf_events_follow(struct perf_events *events, const struct perf_rings *rings,
                                  uint32_t tid, bool from_exec)
 {
-    VEC_FOREACH (ring, &rings->rings) {
-        struct place place = {tid, ring, from_exec, .leader = -1};
-        size_t first = events->open.count;
-        for (uint32_t index = 0; index < events->count && !place.has_ended; index++)
-            TRY(open_event(events, index, &place));
-        for (size_t i = first; !from_exec && i < events->open.count; i++) {
-            if (events->open.items[i].leads && !perf_event_enable(events->open.items[i].fd))
-                return error_errno(errno, "cannot start a perf event");
-        }
-    }
+    VEC_FOREACH (ring, &rings->rings)
+        TRY(follow(events, (struct place){(int)tid, ring, from_exec, .leader = -1}));
     return NULL;
+}
+
+/* Without PERF_SAMPLE_READ, which a kernel may refuse, all CPUs write records of one layout. */
+struct error *perf_events_follow_cpu(struct perf_events *events, const struct perf_ring *ring,
+                                     int cgroup_fd)
+{
+    struct perf_event_attr *attr = &events->attr;
+    attr->config = PERF_COUNT_SW_CPU_CLOCK;
+    attr->sample_type &= ~(uint64_t)PERF_SAMPLE_READ;
+    attr->inherit = attr->inherit_stat = attr->context_switch = 0;
+    attr->exclude_idle = !events->settings->events && !events->settings->samples_idle;
+    return follow(events, (struct place){cgroup_fd, ring, .leader = -1,
+                                         .flags = cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP});
 }
 
 void perf_events_stop(const struct perf_events *events)

@@ -22,6 +22,12 @@ struct perf_events {
     struct map indices;
 };
 
+/* For each CPU. A program writes its samples elsewhere. */
+static inline size_t perf_events_ring_bytes(const struct engine_settings *settings)
+{
+    return settings->program_fd ? 1 << 20 : 8 << 20;
+}
+
 void perf_events_init(struct perf_events *events, const struct engine_settings *settings);
 void perf_events_deinit(struct perf_events *events);
 
@@ -29,6 +35,11 @@ void perf_events_deinit(struct perf_events *events);
 MUST_USE struct error *perf_events_follow(struct perf_events *events,
                                           const struct perf_rings *rings, uint32_t tid,
                                           bool from_exec);
+
+/* Follows whatever runs on the ring's CPU, or only a cgroup if `cgroup_fd` is not -1. A CPU that is
+ * offline is no error. */
+MUST_USE struct error *perf_events_follow_cpu(struct perf_events *events,
+                                              const struct perf_ring *ring, int cgroup_fd);
 
 static inline uint32_t perf_events_index(const struct perf_events *events, uint64_t id)
 {

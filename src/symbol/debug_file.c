@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <lzma.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 
 #include "base/macros.h"
 #include "base/text.h"
@@ -23,6 +24,8 @@ struct search {
     /* The folder of the file whose debug file is sought. */
     const char *path;
     int folder_length;
+    /* Whose file that is. */
+    uint32_t owner;
     struct elf_image *found;
 };
 
@@ -48,6 +51,14 @@ static struct error *try_descriptor(struct search *search, int descriptor)
     return NULL;
 }
 
+/* Another user's file may lead only to what that user could read. */
+static bool may_lead_to(const struct search *search, const char *path)
+{
+    struct stat status;
+    return !search->owner || search->owner == geteuid() ||
+           (!stat(path, &status) && (status.st_uid == search->owner || status.st_mode & S_IROTH));
+}
+
 static PRINTF_LIKE(2) struct error *try_path(struct search *search, const char *format, ...)
 {
     if (search->found)
@@ -57,7 +68,9 @@ static PRINTF_LIKE(2) struct error *try_path(struct search *search, const char *
     va_start(arguments, format);
     int length = vsnprintf(path, sizeof(path), format, arguments);
     va_end(arguments);
-    return length < PATH_MAX ? try_descriptor(search, open_regular_file(path)) : NULL;
+    return length < PATH_MAX && may_lead_to(search, path)
+               ? try_descriptor(search, open_regular_file(path))
+               : NULL;
 }
 
 static struct error *try_debug_folder(struct search *search, const char *folder, int length)
@@ -95,7 +108,8 @@ struct error *debug_file_find(const struct elf_image *image, const char *path,
                               struct debuginfod *debuginfod, struct elf_image **ret)
 {
     struct cursor link = elf_section_bytes(image, elf_section(image, ".gnu_debuglink"));
-    struct search search = {&image->build_id, cursor_string(&link), .path = path};
+    struct search search = {&image->build_id, cursor_string(&link), .path = path,
+                            .owner = image->owner};
     cursor_bytes(&link, -(strlen(search.link) + 1) % 4);
     search.checksum = cursor_u32(&link);
     struct error *error = run_search(&search, debuginfod);
@@ -108,7 +122,7 @@ struct error *debug_file_find_shared(const struct elf_image *debug, const char *
 {
     struct cursor link = elf_section_bytes(debug, elf_section(debug, ".gnu_debugaltlink"));
     struct build_id id;
-    struct search search = {&id, cursor_string(&link), .path = path};
+    struct search search = {&id, cursor_string(&link), .path = path, .owner = debug->owner};
     id.size = MIN(cursor_left(&link), MAX_BUILD_ID_BYTES);
     cursor_copy(&link, id.size, id.bytes);
     struct error *error = id.size ? run_search(&search, debuginfod) : NULL;

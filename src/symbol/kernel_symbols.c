@@ -42,7 +42,6 @@ struct error *kernel_symbols_load(const char *path, struct kernel_symbols *kerne
         if (!symbol.start || rest - line < 4 || starts_with(line + 3, "__pfx_"))
             continue;
         char type = (char)(line[1] | 0x20), *name = line + 3;
-        *strchrnul(name, '\t') = '\0';
         symbol.name = (type == 't' || type == 'w') && !ends_code(name) ? name : NULL;
         size_t count = kernel->symbols.count;
         if (in_order == count && (!count || kernel->symbols.items[count - 1].start <= symbol.start))

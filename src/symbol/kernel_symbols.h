@@ -23,5 +23,5 @@ struct kernel_symbols {
 MUST_USE struct error *kernel_symbols_load(const char *path, struct kernel_symbols *kernel);
 void kernel_symbols_deinit(struct kernel_symbols *kernel);
 
-/* NULL if it has no name. */
+/* NULL if it has no name. That of a function in a module ends in a tab and "[MODULE]". */
 const char *kernel_symbols_find(const struct kernel_symbols *kernel, uint64_t address);

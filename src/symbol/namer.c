@@ -11,6 +11,7 @@
 #include "wire/channel.h"
 
 #define KERNEL_BINARY "[kernel]"
+#define BPF_BINARY "[bpf]"
 
 /* What one address stands for, in `namer->named`: this, then its frames, outermost first. */
 union named_header {
@@ -62,17 +63,30 @@ struct error *namer_create(struct profile *profile, bool this_kernel, struct nam
     return NULL;
 }
 
+static void known_module_destroy(struct known_module *known)
+{
+    if (!known)
+        return;
+    module_names_deinit(&known->names);
+    map_deinit(&known->by_address);
+    free(known);
+}
+
+/* Another file may come to lie where this one's names were. */
+void namer_forget(struct namer *namer, const struct module *module)
+{
+    if (module->id >= namer->modules.count || !namer->modules.items[module->id])
+        return;
+    known_module_destroy(STEAL(namer->modules.items[module->id]));
+    map_deinit(&namer->demangled);
+}
+
 void namer_destroy(struct namer *namer)
 {
     if (!namer)
         return;
-    VEC_FOREACH (known, &namer->modules) {
-        if (!*known)
-            continue;
-        module_names_deinit(&(*known)->names);
-        map_deinit(&(*known)->by_address);
-        free(*known);
-    }
+    VEC_FOREACH (known, &namer->modules)
+        known_module_destroy(*known);
     vec_deinit(&namer->modules);
     vec_deinit(&namer->named);
     vec_deinit(&namer->stack);
@@ -237,12 +251,15 @@ static struct error *name_kernel_address(struct namer *namer, uint64_t address)
     const char *name = kernel_symbols_find(&namer->kernel_symbols, address);
     if (namer->kernel_lookup_fd >= 0 && kernel_lookup(namer->kernel_lookup_fd, address, found))
         name = found;
+    const char *module = name ? strchr(name, '[') : NULL;
+    if (!module)
+        module = name && starts_with(name, "bpf_prog_") ? BPF_BINARY : KERNEL_BINARY;
     struct function function = {.kind = FRAME_KERNEL};
     struct binary binary = {0};
-    TRY(profile_add_string(namer->profile, KERNEL_BINARY, &binary.path));
+    TRY(profile_add_string(namer->profile, module, &binary.path));
     TRY(profile_add_binary(namer->profile, binary, &function.binary));
     const char *shown = name ? name : KERNEL_BINARY;
-    demangle(shown, strlen(shown), &namer->text);
+    demangle(shown, strcspn(shown, " \t"), &namer->text);
     TRY(add_text(namer, &function.name));
     union named_header header = {.word = 0};
     header.count = 1;
@@ -307,20 +324,20 @@ static struct error *judge_own_frame(const struct code_address *code, bool *ret_
     return NULL;
 }
 
-/* With it go the few functions through which it has reached the allocator. */
-static void drop_operator_new(struct namer *namer)
+/* The place of the outermost of the last few frames whose name begins so; else the stack's end. */
+static size_t find_near_leaf(const struct namer *namer, const char *prefix)
 {
     enum {
         FRAMES_SEARCHED = 6
     };
     const struct profile *profile = namer->profile;
-    size_t count = namer->stack.count;
+    size_t count = namer->stack.count, found = count;
     for (size_t i = count; i-- > 1 && count - i <= FRAMES_SEARCHED;) {
         uint32_t function = profile_frame(profile, namer->stack.items[i])->function;
-        if (starts_with(profile_string(profile, profile_function(profile, function)->name),
-                        "operator new"))
-            namer->stack.count = i;
+        if (starts_with(profile_string(profile, profile_function(profile, function)->name), prefix))
+            found = i;
     }
+    return found;
 }
 
 struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stack, uint64_t samples,
@@ -347,10 +364,13 @@ struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stac
         if (is_leaf)
             break;
     }
+    /* With it go the few functions through which it has reached the allocator. */
     if (stack->allocates)
-        drop_operator_new(namer);
+        namer->stack.count = find_near_leaf(namer, "operator new");
     for (size_t i = stack->kernel_depth; i-- > 0;)
         TRY(push_kernel_frame(namer, stack->kernel, i, &unnamed));
+    if (stack->is_at_switch)
+        namer->stack.count = MIN(find_near_leaf(namer, "__schedule") + 1, namer->stack.count);
 
     size_t depth = MIN(namer->stack.count - 1, MAX_STACK_DEPTH - 1);
     bool truncated = stack->truncated || depth < namer->stack.count - 1;

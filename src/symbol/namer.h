@@ -15,6 +15,8 @@ struct raw_stack {
     bool truncated;
     /* It ends in a call of malloc(). An operator new that made the call is left out. */
     bool allocates;
+    /* It was taken at the scheduler's tracepoint. The frames of the taking are left out. */
+    bool is_at_switch;
 };
 
 struct namer;
@@ -34,6 +36,9 @@ struct kernel_symbols *namer_kernel_symbols(struct namer *namer);
 MUST_USE struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stack,
                                         uint64_t samples, const uint32_t **ret_frames,
                                         size_t *ret_depth);
+
+/* Frees what it knows of a module that no further stack will have. */
+void namer_forget(struct namer *namer, const struct module *module);
 
 /* Any thread may call these. The first gives the file whose names are being loaded, or NULL. */
 const char *namer_busy_with(const struct namer *namer);

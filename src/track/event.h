@@ -5,6 +5,7 @@
 #include "model/sample.h"
 #include "unwind/module_cache.h"
 #include "unwind/snapshot.h"
+#include "wire/bpf.h"
 #include "wire/heap.h"
 #include "wire/program.h"
 
@@ -40,6 +41,12 @@ enum event_kind {
     EVENT_SWITCH,
     /* A thread that is about to end or exec has used `amount`, and has slept `ticks` times. */
     EVENT_THREAD_SUMS,
+    /* The thread's `report`, with the `stack` and the odds (`amount`) that its kind has. */
+    EVENT_TIMELINE,
+    /* The thread is no longer of the target; nor is the process, if it is the first. */
+    EVENT_LEFT,
+    /* The process has been moved to `cgroup`. */
+    EVENT_MOVED,
     EVENT_ANNOTATION,
     /* The process wants to be left out from now on, or no longer. */
     EVENT_PAUSE,
@@ -101,11 +108,13 @@ struct event {
     uint32_t sampled_event;
     struct heap_event heap;
     struct cursor payload;
+    const struct bpf_thread_record *report;
     union {
         struct sampled_stack stack;
         struct mapped_file file;
         enum thread_state state;
         const struct annotation *annotation;
+        const char *cgroup;
     };
 };
 

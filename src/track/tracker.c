@@ -55,6 +55,19 @@ void tracker_forget(struct tracker *tracker, struct tracked_process *process)
     release(process);
 }
 
+struct error *tracker_sweep(struct tracker *tracker, int64_t time_ns, module_list *ret)
+{
+    VEC_FOREACH (process, &tracker->processes) {
+        VEC_FOREACH (mapping, &(*process)->space.mappings)
+            mapping->module->used_ns = time_ns;
+    }
+    size_t first = ret->count;
+    TRY(module_cache_sweep(tracker->modules, time_ns, ret));
+    for (size_t i = first; i < ret->count; i++)
+        unwinder_forget(tracker->unwinder, ret->items[i]);
+    return NULL;
+}
+
 void tracker_set_root(struct tracker *tracker, uint32_t pid)
 {
     tracker->root = tracker_find(tracker, pid);
@@ -71,6 +84,7 @@ static struct error *add_process(struct tracker *tracker, const struct event *ev
     TRY_ALLOC(map_put(&tracker->process_by_pid, event->pid, tracker->processes.count));
     process->program = (struct program_identity){event->time_ns, event->pid};
     process->references = 1;
+    process->parent_pid = event->parent_pid;
     struct proc_status status;
     if (tracker->live && event->kind != EVENT_FORK && event->kind != EVENT_EXEC &&
         proc_read_status(event->pid, &status))
@@ -138,11 +152,19 @@ static struct error *apply_fork(struct tracker *tracker, const struct event *eve
     return address_space_copy(&process->parent->space, &process->space);
 }
 
+static uint32_t find_elder(const struct tracked_process *process)
+{
+    while (process && !proc_has_memory(process->parent_pid))
+        process = process->parent;
+    return process ? process->parent_pid : 0;
+}
+
 static struct error *add_mapping(struct tracker *tracker, struct tracked_process *process,
                                  struct mapped_file file)
 {
     if (tracker->library_path && starts_with(file.path, "/memfd:" LIBRARY_FILE_NAME))
         file.copy_path = tracker->library_path;
+    file.elder_pid = tracker->live ? find_elder(process) : 0;
     return module_cache_map(tracker->modules, tracker->live ? process->program.pid : 0, &file,
                             &process->space);
 }

@@ -33,6 +33,8 @@ struct tracked_process {
     /* NULL outside what is profiled. It stays while a child refers to it, even once forgotten. */
     struct tracked_process *parent;
     struct account account;
+    /* The scribe's set that all its samples have; kept by record/origins.c. */
+    uint32_t labels;
     /* The program has asked that nothing be recorded for now, and since when. */
     bool paused;
     /* As last recorded. */
@@ -41,6 +43,8 @@ struct tracked_process {
 
     /* Private. */
     unsigned references;
+    /* Also if that one is not profiled. */
+    uint32_t parent_pid;
     bool has_run;
     int64_t maps_read_ns;
 };
@@ -91,6 +95,10 @@ void tracker_set_root(struct tracker *tracker, uint32_t pid);
 
 /* Moves the last of `processes` into its place. */
 void tracker_forget(struct tracker *tracker, struct tracked_process *process);
+
+/* Takes out of use the modules that no process has mapped for a while, and appends them to `ret`.
+ * See module_cache_sweep(). */
+MUST_USE struct error *tracker_sweep(struct tracker *tracker, int64_t time_ns, module_list *ret);
 
 /* The name that an event's thread has at that time. */
 const char *tracker_thread_name(const struct tracker *tracker,

@@ -18,9 +18,18 @@
 #define OUR_LIBRARY_PATH "/memfd:" LIBRARY_FILE_NAME
 
 #define DELETED_SUFFIX " (deleted)"
+/* A compiler that is run again and again should not have its tables built each time. */
+#define KEEP_UNUSED_NS (10 * NS_PER_SECOND)
+/* In place of a module's `used_ns`. */
+#define FORGOTTEN (-1)
+
+enum {
+    MAX_UNUSED_MODULES = 64
+};
 
 struct module_cache {
-    VEC(struct module *) modules;
+    /* All that have been made, and those that are not forgotten. */
+    module_list modules, loaded;
     /* What is known of a file, and for each such key the module; NULL while that is being found. */
     struct intern_table keys;
     VEC(struct module *) by_key;
@@ -49,6 +58,7 @@ void module_cache_destroy(struct module_cache *cache)
     VEC_FOREACH (module, &cache->modules)
         module_destroy(*module);
     vec_deinit(&cache->modules);
+    vec_deinit(&cache->loaded);
     vec_deinit(&cache->by_key);
     intern_table_deinit(&cache->keys);
     free(cache);
@@ -83,8 +93,10 @@ static struct error *add_module(struct module_cache *cache, const char *path,
         problem = "its tables of sections or segments are damaged";
     TRY(module_create(cache->modules.count, path, image, problem, ret));
     (*ret)->is_ours = !strcmp(path, OUR_LIBRARY_PATH);
-    if (vec_push(&cache->modules, *ret))
+    if (vec_reserve(&cache->loaded, cache->loaded.count + 1) && vec_push(&cache->modules, *ret)) {
+        cache->loaded.items[cache->loaded.count++] = *ret;
         return NULL;
+    }
     module_destroy(STEAL(*ret));
     return &error_no_memory;
 }
@@ -124,6 +136,25 @@ static bool status_matches(int fd, const struct stat *status, const struct mappe
     return !written_since && (!file->inode || file->inode == status->st_ino);
 }
 
+/* Copies of one file, as containers have, share a module. Anyone can write any build id, so that is
+ * believed only among the files of one owner; and the size tells a stripped copy. Takes `image`
+ * over. */
+static struct error *share_module(struct module_cache *cache, const char *path,
+                                  struct elf_image *taken, struct module **ret)
+{
+    AUTO(elf_image_destroy) struct elf_image *image = taken;
+    if (!image->build_id.size)
+        return add_module(cache, path, STEAL(image), NULL, ret);
+    uint64_t identity[2 + MAX_BUILD_ID_BYTES / 8] = {image->owner, image->size};
+    memcpy(identity + 2, image->build_id.bytes, image->build_id.size);
+    uint32_t slot;
+    TRY(find_slot(cache, path_base(path), identity, sizeof(identity), &slot));
+    if (!cache->by_key.items[slot])
+        TRY(add_module(cache, path, STEAL(image), NULL, &cache->by_key.items[slot]));
+    *ret = cache->by_key.items[slot];
+    return NULL;
+}
+
 /* Takes `descriptor` over. `*ret` stays NULL if that is not the file. */
 static struct error *try_file(struct request *request, int descriptor, struct module **ret)
 {
@@ -146,8 +177,9 @@ static struct error *try_file(struct request *request, int descriptor, struct mo
         bool is_resolved = request->file->head && descriptor_path(fd, resolved);
         if (is_resolved)
             drop_deleted_suffix(resolved);
-        TRY(add_module(cache, is_resolved ? resolved : request->path, image, NULL,
-                       &cache->by_key.items[slot]));
+        struct module *module;
+        TRY(share_module(cache, is_resolved ? resolved : request->path, image, &module));
+        cache->by_key.items[slot] = module;
     }
     if (image_matches(cache->by_key.items[slot]->image, request->file))
         *ret = cache->by_key.items[slot];
@@ -177,17 +209,30 @@ static struct error *try_own_libraries(struct request *request, struct module **
     return NULL;
 }
 
+/* A path that the kernel has just given has no links, so any that it has now were put there to lead
+ * us elsewhere. */
+static struct error *try_path(struct request *request, struct module **ret)
+{
+    const struct mapped_file *file = request->file;
+    bool follows_links = file->head || !request->pid;
+    uint32_t pid = request->pid;
+    if (file->elder_pid && !proc_has_memory(pid))
+        pid = file->elder_pid;
+    if (pid)
+        TRY(try_file(request, proc_open_in_root(pid, request->path, follows_links), ret));
+    if (*ret || (request->pid && proc_has_other_mounts(request->pid)))
+        return NULL;
+    int fd = (follows_links ? open_regular_file : open_without_links)(request->path);
+    if (fd < 0 && errno != ENOENT)
+        TRY(turn_down(request, error_errno(errno, "it cannot be opened")));
+    return try_file(request, fd, ret);
+}
+
 static struct error *try_files(struct request *request, struct module **ret)
 {
     const struct mapped_file *file = request->file;
-    if (!request->deleted) {
-        if (request->pid)
-            TRY(try_file(request, proc_open_in_root(request->pid, request->path), ret));
-        int fd = *ret ? -1 : open_regular_file(request->path);
-        if (!*ret && fd < 0 && errno != ENOENT)
-            TRY(turn_down(request, error_errno(errno, "it cannot be opened")));
-        TRY(try_file(request, fd, ret));
-    }
+    if (!request->deleted)
+        TRY(try_path(request, ret));
     if (!*ret && file->copy_path)
         TRY(try_file(request, open_regular_file(file->copy_path), ret));
     /* These two reach a deleted file, but say nothing of which file it is. */
@@ -301,9 +346,39 @@ struct error *module_cache_map(struct module_cache *cache, uint32_t pid,
     if (!mapping.module || (!mapping.module->image && starts_with(request.path, "/memfd:")))
         TRY(find_special_module(&request, &mapping.module));
 
+    mapping.module->used_ns = 0;
     uint64_t displacement;
     if (mapping.module->image && elf_code_displacement(mapping.module->image, file->offset,
                                                        file->end - file->start, &displacement))
         mapping.bias -= displacement;
     return address_space_map(space, mapping);
+}
+
+static int compare_latest_use(const void *a, const void *b)
+{
+    return COMPARE((*(struct module *const *)b)->used_ns, (*(struct module *const *)a)->used_ns);
+}
+
+struct error *module_cache_sweep(struct module_cache *cache, int64_t time_ns, module_list *ret)
+{
+    module_list *loaded = &cache->loaded;
+    VEC_FOREACH (module, loaded)
+        (*module)->used_ns = (*module)->used_ns ?: time_ns;
+    vec_sort(loaded, compare_latest_use);
+    size_t kept = 0;
+    for (size_t unused = 0; kept < loaded->count; kept++) {
+        int64_t idle_ns = time_ns - loaded->items[kept]->used_ns;
+        if (idle_ns > KEEP_UNUSED_NS || (idle_ns && ++unused > MAX_UNUSED_MODULES))
+            break;
+    }
+    if (kept == loaded->count)
+        return NULL;
+    TRY_ALLOC(vec_reserve(ret, ret->count + loaded->count - kept));
+    while (loaded->count > kept) {
+        struct module *module = ret->items[ret->count++] = loaded->items[--loaded->count];
+        module->used_ns = FORGOTTEN;
+    }
+    VEC_FOREACH (module, &cache->by_key)
+        *module = *module && (*module)->used_ns == FORGOTTEN ? NULL : *module;
+    return NULL;
 }

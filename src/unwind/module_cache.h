@@ -20,6 +20,8 @@ struct mapped_file {
     uint32_t inode_generation;
     /* Where a copy may be, which counts if it has the build id; or NULL. */
     const char *copy_path;
+    /* The nearest ancestor that still runs, whose root serves if the process is gone; or 0. */
+    uint32_t elder_pid;
     /* It may have been mapped on another system, so its path alone proves nothing. */
     bool is_foreign;
 };
@@ -36,3 +38,9 @@ DEFINE_CLEANUP(struct module_cache *, module_cache_destroy)
 MUST_USE struct error *module_cache_map(struct module_cache *cache, uint32_t pid,
                                         const struct mapped_file *file,
                                         struct address_space *space);
+
+/* Forgets the modules that have not been mapped for some time, or are too many, and appends them to
+ * `ret`. The caller has set `used_ns` of those that are mapped now to `time_ns`, and will call
+ * module_unload() for the forgotten. */
+MUST_USE struct error *module_cache_sweep(struct module_cache *cache, int64_t time_ns,
+                                          module_list *ret);

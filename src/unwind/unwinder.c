@@ -49,6 +49,12 @@ void unwinder_destroy(struct unwinder *unwinder)
     free(unwinder);
 }
 
+void unwinder_forget(struct unwinder *unwinder, const struct module *module)
+{
+    if (module->id < unwinder->caches.count)
+        map_deinit(&unwinder->caches.items[module->id]);
+}
+
 static struct error *cached_rule(struct unwinder *unwinder, struct code_address code,
                                  bool after_call, const struct rule **ret)
 {

@@ -35,6 +35,9 @@ MUST_USE struct error *unwinder_create(struct unwinder **ret);
 void unwinder_destroy(struct unwinder *unwinder);
 DEFINE_CLEANUP(struct unwinder *, unwinder_destroy)
 
+/* Frees what it knows of a module that is out of use. */
+void unwinder_forget(struct unwinder *unwinder, const struct module *module);
+
 /* Refills `ret`. A stack that cannot be finished is no error: `ret->end` says why. Nothing in
  * `snapshot` is kept after the call. */
 MUST_USE struct error *unwinder_walk(struct unwinder *unwinder, const struct address_space *space,

@@ -1,11 +1,13 @@
 """Builds programs whose true profile is known, and records them as an unprivileged user."""
 
+import contextlib
 import functools
 import hashlib
 import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -31,15 +33,50 @@ MODES = {
     "timer": ["--engine", "timer"],
     "perf": ["--engine", "perf"],
     "root": [],
+    "bpf": ["--engine", "bpf"],
     "refused": [],
 }
-both_engines = pytest.mark.parametrize("mode", ["timer", "perf"])
+# "root" takes the bpf engine too. With this variable, nearly every scenario runs under it.
+ALSO_BPF = ["bpf"] if os.environ.get("STACKHEAT_TEST_BPF") else []
+
+
+def modes(*names):
+    return pytest.mark.parametrize("mode", [*names, *ALSO_BPF])
+
+
+both_engines = modes("timer", "perf")
 # Where perf is allowed, the timer engine leans on it for threads that read the clock, as ours do.
-every_way = pytest.mark.parametrize("mode", ["timer", "perf", "refused"])
+every_way = modes("timer", "perf", "refused")
 
 
 def need(tool):
     return shutil.which(tool) or pytest.skip(f"{tool} is not installed")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@contextlib.contextmanager
+def own_cgroup(name, *controllers):
+    """A new cgroup in version 2, and in version 1 for each controller that is mounted there."""
+    folders = []
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        _, folder, kind, options, *_ = line.split()
+        if kind == "cgroup2" or (kind == "cgroup" and {*controllers} & {*options.split(",")}):
+            folders.append(Path(folder) / name)
+    if not folders or not all(os.access(folder.parent, os.W_OK) for folder in folders):
+        pytest.skip("it takes a cgroup hierarchy that this user may write to")
+    for folder in folders:
+        folder.mkdir()
+    try:
+        yield folders, "".join(f"echo $$ >{folder}/cgroup.procs; " for folder in folders)
+    finally:
+        for folder in folders:
+            folder.rmdir()
 
 
 class Workshop:
@@ -128,16 +165,22 @@ class Lab:
         if not self.workshop.can("perf engine", as_root=False):
             pytest.skip("this machine refuses perf_event_open to unprivileged users")
 
+    def require_bpf(self):
+        if not (IS_ROOT and self.workshop.can("bpf engine", as_root=True)):
+            pytest.skip("it takes root, and a kernel and a build that the bpf engine runs on")
+
     def start(self, mode, *arguments, refuse=(), **options):
         """Starts `stackheat ARGUMENTS`, of which the first is the command."""
         if mode == "perf":
             self.require_perf()
+        if mode == "bpf":
+            self.require_bpf()
         if mode == "root" and not (IS_ROOT and self.workshop.can("kernel frames", as_root=True)):
             pytest.skip("it takes root, and a kernel that root may sample")
         command = [self.workshop.stackheat, arguments[0], *MODES[mode], *arguments[1:]]
         for number in [*refuse, *([PERF_EVENT_OPEN] if mode == "refused" else [])]:
             command = [self.build("refuse.c"), number, *command]
-        return self.popen(command, as_root=mode == "root", **options)
+        return self.popen(command, as_root=mode in ("root", "bpf"), **options)
 
     def finish(self, process, status=0):
         stdout, stderr = process.communicate(timeout=120)

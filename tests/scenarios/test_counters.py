@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from lab import IS_ROOT, PERF_EVENT_OPEN, need
+from lab import IS_ROOT, PERF_EVENT_OPEN, need, own_cgroup
 
 from harness import folded, info, stackheat
 from readings import Readings
@@ -180,25 +180,6 @@ def open_files(pid):
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(OSError):
             yield os.readlink(link)
-
-
-@contextlib.contextmanager
-def own_cgroup(name, *controllers):
-    """A new cgroup in version 2, and in version 1 for each controller that is mounted there."""
-    folders = []
-    for line in Path("/proc/self/mounts").read_text().splitlines():
-        _, folder, kind, options, *_ = line.split()
-        if kind == "cgroup2" or (kind == "cgroup" and {*controllers} & {*options.split(",")}):
-            folders.append(Path(folder) / name)
-    if not folders or not all(os.access(folder.parent, os.W_OK) for folder in folders):
-        pytest.skip("it takes a cgroup hierarchy that this user may write to")
-    for folder in folders:
-        folder.mkdir()
-    try:
-        yield folders, "".join(f"echo $$ >{folder}/cgroup.procs; " for folder in folders)
-    finally:
-        for folder in folders:
-            folder.rmdir()
 
 
 def test_a_cgroup_is_counted_without_the_rest(lab):

@@ -84,7 +84,7 @@ def amount(stacks, pattern):
     return sum(value for stack, value in stacks.items() if re.search(pattern, stack))
 
 
-@pytest.mark.parametrize("mode", ["refused", "perf"])
+@pytest.mark.parametrize("mode", ["refused", "perf", "bpf"])
 def test_a_timeline_has_the_runtimes_own_times_and_the_launching_stacks(bench, mode):
     recording = bench.scenario("timeline", mode=mode)
     assert "result abcdabcd\n" in recording.result.stdout

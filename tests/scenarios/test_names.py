@@ -7,7 +7,7 @@ import subprocess
 import threading
 
 import pytest
-from lab import PROGRAMS, both_engines, need
+from lab import ALSO_BPF, PROGRAMS, both_engines, need
 
 from harness import folded
 
@@ -50,6 +50,7 @@ def plugin(lab, name, *flags):
         ("perf", "-pie"),
         ("perf", "-no-pie"),
         ("perf", "-static"),
+        *((mode, kind) for mode in ALSO_BPF for kind in ("-pie", "-no-pie", "-static")),
     ],
 )
 def test_any_linker_gives_the_same_stacks(lab, mode, kind, linker):

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from lab import IS_ROOT, Recording, both_engines, need
+from lab import IS_ROOT, Recording, both_engines, modes, need, wait_for
 
 from harness import stackheat
 
@@ -16,13 +16,6 @@ from harness import stackheat
 def one_message(result, *words):
     assert len(result.stderr.splitlines()) == 1, result.stderr
     assert all(word in result.stderr for word in ["stackheat: ", *words]), result.stderr
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_one_command_gives_a_summary_a_recording_and_a_report(lab):
@@ -70,7 +63,7 @@ def test_an_old_recording_is_kept_and_a_failed_start_touches_nothing(lab):
         (["--engine", "timer", "-e", "page-faults", "--", "true"], 125, "timer engine"),
         ([], 2, "command"),
         (["-p", "12x"], 2, "12x"),
-        (["-p", "1", "--", "true"], 2, "not both"),
+        (["-p", "1", "--", "true"], 2, "only one"),
         (["-F", "0", "--", "true"], 2, "above 0"),
         (["-c", "5", "--", "true"], 2, "-e"),
         (["-e", "nonsense", "--", "true"], 2, "nonsense"),
@@ -136,15 +129,16 @@ def test_an_idle_descendant_is_left_behind(lab):
     assert "idle" in result.stderr
 
 
+@modes("auto")
 @pytest.mark.parametrize("ending", ["duration", "ctrl-c", "exit"])
-def test_attach(lab, ending):
+def test_attach(lab, mode, ending):
     lab.require_perf()
     program = lab.copy(lab.build("family.c"), "service")
     target = lab.popen(["sh", "-c", "./service two_threads 1000000; true"])
     time.sleep(0.3)
     program.unlink()
     limit = ["--duration", "0.6s"] if ending == "duration" else []
-    process = lab.start("auto", "record", "-p", target.pid, *limit)
+    process = lab.start(mode, "record", "-p", target.pid, *limit)
     if ending != "duration":
         wait_for(lab.heat.exists)
         time.sleep(0.6)

@@ -1,7 +1,7 @@
 """Stacks reach their root, with the true callers and none skipped."""
 
 import pytest
-from lab import BPF, PROCESS_VM_READV, every_way
+from lab import BPF, PROCESS_VM_READV, every_way, modes
 
 ROOT = r"^;stacks;_start;[^;]+;[^;]+;main;"
 
@@ -18,9 +18,10 @@ def assert_all(recording, pattern, leaf=";leaf;"):
 DEEP = [(2000, 64), (200, 1024), (1, 128 << 10), (1500, 1024), (30000, 8)]
 
 
+@modes("timer")
 @pytest.mark.parametrize(("depth", "frame_bytes"), DEEP)
-def test_a_deep_stack_reaches_the_root(lab, depth, frame_bytes):
-    recording = record(lab, "timer", "deep", depth, frame_bytes)
+def test_a_deep_stack_reaches_the_root(lab, mode, depth, frame_bytes):
+    recording = record(lab, mode, "deep", depth, frame_bytes)
     assert_all(recording, ROOT + f"deep;(recurse;){{{depth}}}leaf;")
     assert recording.quality["complete_stacks"] == 1
 
@@ -113,6 +114,7 @@ def test_code_that_cannot_be_unwound_gets_no_made_up_callers(lab, mode):
 @pytest.mark.parametrize("refuse", [[], [BPF]])
 def test_root_gets_kernel_frames_under_the_user_s(lab, refuse):
     recording = lab.record("root", lab.build("family.c"), "half_in_kernel", 1 << 20, refuse=refuse)
-    assert recording.info["engine"] == "perf"
+    has_bpf = not refuse and lab.workshop.can("bpf engine", as_root=True)
+    assert recording.info["engine"] == ("bpf" if has_bpf else "perf")
     in_read = r";main;half_in_kernel;in_kernel;read;.*sys_read_\[k\];"
     assert recording.share(in_read) == pytest.approx(0.5, abs=0.04)

@@ -4,7 +4,7 @@ import os
 import sys
 
 import pytest
-from lab import both_engines, need
+from lab import both_engines, modes, need
 
 from harness import SANITIZED, folded
 
@@ -94,7 +94,7 @@ def test_hundreds_of_short_processes(lab, mode, frequency):
         assert recording.amount("^;child;_start;.*;burn;first;") > 100e6
 
 
-@pytest.mark.parametrize("mode", ["timer", "perf"])
+@modes("timer", "perf")
 def test_work_with_a_period_of_one_millisecond(lab, mode):
     lab.require_perf()
     recording = family(lab, mode, "lockstep", 3000)
@@ -171,7 +171,7 @@ REAL_PROGRAMS = {
 }
 
 
-@pytest.mark.parametrize("mode", ["refused"] if SANITIZED else ["auto", "refused"])
+@modes(*["refused"] if SANITIZED else ["auto", "refused"])
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
 def test_the_system_s_own_programs(lab, mode, name):
     need(name)
@@ -181,7 +181,7 @@ def test_the_system_s_own_programs(lab, mode, name):
         "std::map<std::string, std::mt19937> m;\nvoid f(char *s) { std::cout << m[s](); }\n"
     )
     recording, usage_ns = lab.measure(mode, *REAL_PROGRAMS[name])
-    assert recording.info["engine"] == "timer"
+    assert recording.info["engine"] == ("bpf" if mode == "bpf" else "timer")
     assert recording.total == pytest.approx(usage_ns, rel=0.03)
     assert recording.quality["complete_stacks"] >= 0.995
     assert recording.quality["unsampled_cpu_ns"] < 0.1 * usage_ns

@@ -8,15 +8,15 @@ import time
 from collections import Counter
 
 import pytest
-from lab import PROCESS_VM_READV, Recording, need
+from lab import PROCESS_VM_READV, Recording, modes, need
 
 import heat_reader
 from harness import folded, stackheat
 
 MS = 1_000_000
 # With switch records beside the timer, with perf's own, and with the scheduler's sums alone.
-every_source = pytest.mark.parametrize("mode", ["timer", "perf", "refused"])
-both_sources = pytest.mark.parametrize("mode", ["timer", "refused"])
+every_source = modes("timer", "perf", "refused")
+both_sources = modes("timer", "refused")
 INCOMPLETE = r"\[truncated\]|\[unsampled\]"
 
 
@@ -43,10 +43,10 @@ def amount(stacks, pattern=""):
 
 
 WAITS = {
-    "sleeper": r"run_job;nap;.*nanosleep_\[k\]$",
-    "locker": r"run_job;take_lock;.*futex_\[k\]$",
-    "reader": r"run_job;read_pipe;.*read_\[k\]$",
-    "poller": r"run_job;poll_nothing;.*epoll_wait_\[k\]$",
+    "sleeper": r"run_job;nap;.*nanosleep_\[k\]",
+    "locker": r"run_job;take_lock;.*futex_\[k\]",
+    "reader": r"run_job;read_pipe;.*read_\[k\]",
+    "poller": r"run_job;poll_nothing;.*epoll_wait_\[k\]",
 }
 
 
@@ -179,7 +179,7 @@ def test_a_child_is_followed_through_its_exec(lab, mode):
     assert amount(stacks, r"^waits;.*wait4_\[k\]") > 280 * MS
 
 
-@pytest.mark.parametrize("mode", ["perf", "refused"])
+@modes("perf", "refused")
 def test_a_thread_that_sleeps_through_an_attach_has_the_window_and_its_stack(lab, mode):
     program = lab.build("waits.c", "-O0", *frame_flags("-O0"))
     target = lab.popen([program, "idle", 20], stdin=-1)

@@ -1,0 +1,75 @@
+#include "record/origins.h"
+
+#include "base/macros.h"
+#include "os/container.h"
+#include "os/proc.h"
+
+struct error *origins_start(struct origins *origins, struct scribe *scribe, bool skips_own)
+{
+    origins->scribe = scribe;
+    const char *own = skips_own ? cgroup_read_path(getpid(), &origins->text) : NULL;
+    uint32_t id;
+    TRY_ALLOC(!own || vec_push(&origins->labels, 0));
+    return own ? intern(&origins->paths, own, strlen(own), &id) : NULL;
+}
+
+void origins_deinit(struct origins *origins)
+{
+    intern_table_deinit(&origins->paths);
+    vec_deinit(&origins->labels);
+    buffer_deinit(&origins->text);
+}
+
+static struct error *make_labels(struct scribe *scribe, const char *path, uint32_t *ret)
+{
+    struct cgroup_origin origin;
+    cgroup_find_origin(path, &origin);
+    const char *const texts[][2] = {{LABEL_CGROUP, path},
+                                    {LABEL_UNIT, origin.unit},
+                                    {LABEL_CONTAINER_ID, origin.container_id},
+                                    {LABEL_CONTAINER_NAME, origin.container_name}};
+    *ret = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+        struct label label;
+        TRY(scribe_string(scribe, texts[i][0], &label.key));
+        TRY(scribe_string(scribe, texts[i][1], &label.value));
+        TRY(scribe_labels(scribe, *ret, label, ret));
+    }
+    return NULL;
+}
+
+static struct error *find_labels(struct origins *origins, const char *path, uint32_t *ret)
+{
+    uint32_t id;
+    TRY(intern(&origins->paths, path, strlen(path), &id));
+    if (id < origins->labels.count) {
+        *ret = origins->labels.items[id];
+        return NULL;
+    }
+    TRY(make_labels(origins->scribe, path, ret));
+    TRY_ALLOC(vec_push(&origins->labels, *ret));
+    return NULL;
+}
+
+/* Of a process that has ended, version 1 shows the root for every cgroup. */
+static const char *read_path(struct origins *origins, uint32_t pid)
+{
+    const char *path = cgroup_read_path(pid, &origins->text);
+    return proc_has_memory(pid) ? path : NULL;
+}
+
+/* One that is gone before it can be asked is where it was born, or was last moved to. */
+struct error *origins_take(struct origins *origins, struct tracked_process *process,
+                           const struct event *event)
+{
+    bool is_birth = event->kind == EVENT_FORK && event->pid == event->tid;
+    if (!origins->scribe || !(is_birth || event->kind == EVENT_ATTACH ||
+                              event->kind == EVENT_EXEC || event->kind == EVENT_MOVED))
+        return NULL;
+    const char *path = read_path(origins, event->pid);
+    if (!path && event->kind == EVENT_MOVED)
+        path = event->cgroup;
+    if (!path && is_birth && process->parent)
+        process->labels = process->parent->labels;
+    return path ? find_labels(origins, path, &process->labels) : NULL;
+}
