@@ -6,3 +6,4 @@ opencl = dependency('OpenCL', required: false)
 if opencl.found() and 'opencl_library' in adapter_libraries
   executable('launches', 'launches.c', dependencies: opencl)
 endif
+executable('pingpong', 'pingpong.c')

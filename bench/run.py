@@ -7,7 +7,19 @@ from pathlib import Path
 
 from measure import Context
 
-GROUPS = ["record", "wall", "inputs", "perf_data", "alloc", "counters", "metrics", "gpu", "report"]
+GROUPS = [
+    "record",
+    "bpf",
+    "services",
+    "wall",
+    "inputs",
+    "perf_data",
+    "alloc",
+    "counters",
+    "metrics",
+    "gpu",
+    "report",
+]
 
 
 def main() -> None:

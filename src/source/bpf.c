@@ -189,18 +189,20 @@ static void bpf_release(struct engine *engine, int64_t until_ns)
     struct bpf *bpf = (struct bpf *)engine;
     bpf->perf->kind->release(bpf->perf, until_ns);
     bpf_ring_release(&bpf->ring);
+    /* This can take long, so it waits until the last drain has fixed the recording's end. */
+    if (bpf->programs.shared->is_last_call)
+        bpf_programs_detach(&bpf->programs);
 }
 
 /* Should the last roll call fail, each thread ends in the state that it was last reported in. */
 static void bpf_stop(struct engine *engine)
 {
     struct bpf *bpf = (struct bpf *)engine;
-    bpf->perf->kind->stop(bpf->perf);
     bpf->programs.shared->is_last_call = true;
     if (bpf->settings->follows_threads)
         error_free(bpf_programs_call_roll(&bpf->programs));
     bpf->called_ns = monotonic_ns();
-    bpf_programs_detach(&bpf->programs);
+    bpf->perf->kind->stop(bpf->perf);
 }
 
 /* What perf has lost are not samples. */

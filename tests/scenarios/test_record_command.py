@@ -102,7 +102,7 @@ def test_the_disk_fills_up(lab, mode):
     assert process.stdout.readline() == "ready\n"
     wait_for(lab.heat.exists)
     limit = f"--fsize={lab.heat.stat().st_size + 150}"
-    lab.finish(lab.popen(["prlimit", f"--pid={process.pid}", limit]))
+    lab.finish(lab.popen(["prlimit", f"--pid={process.pid}", limit], as_root=mode == "bpf"))
     print(file=process.stdin, flush=True)
     result = lab.finish(process, status=125)
     one_message(result, "profile.heat", "runs on")

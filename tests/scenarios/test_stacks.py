@@ -4,6 +4,8 @@ import pytest
 from lab import BPF, PROCESS_VM_READV, every_way, modes
 
 ROOT = r"^;stacks;_start;[^;]+;[^;]+;main;"
+# Under the bpf engine, an interrupt may be at work below the leaf.
+END = r"([^;]+_\[k\];)*$"
 
 
 def record(lab, mode, *arguments, flags=(), **options):
@@ -61,7 +63,7 @@ def test_perf_says_that_it_cannot_leave_a_signal_stack(lab):
 @pytest.mark.parametrize("link", ["-fuse-ld=bfd", "-fuse-ld=lld", "-Wl,-z,ibtplt"])
 def test_a_plt_stub_is_named_and_has_its_caller(lab, mode, link):
     recording = record(lab, mode, "in_plt", flags=[link, "-mno-red-zone"])
-    assert recording.share(ROOT + "in_plt;labs@plt;$", of=";labs@plt;") == 1
+    assert recording.share(ROOT + "in_plt;labs@plt;" + END, of=";labs@plt;") == 1
     assert recording.sampled_share(ROOT + "in_plt;") > 0.95
 
 
@@ -76,7 +78,7 @@ def test_the_vdso_is_named_and_unwound(lab, mode):
 def test_every_instruction_of_a_prologue_and_an_epilogue(lab, mode):
     recording = record(lab, mode, "in_prologue")
     assert recording.sampled_share(";only_prologue;") > 0.2
-    assert recording.share(ROOT + "in_prologue;only_prologue;$", of=";only_prologue;") == 1
+    assert recording.share(ROOT + "in_prologue;only_prologue;" + END, of=";only_prologue;") == 1
 
 
 @every_way
