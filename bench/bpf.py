@@ -61,9 +61,9 @@ def ping_pong(context: Context) -> Figure:
     def with_wall(engine: str) -> Command:
         return [*record(context, engine)[:-1], "--wall", "--no-report", "--"]
 
-    profilers = ([], with_wall("bpf"), with_wall("perf"))
+    profilers: list[Command] = [[], with_wall("bpf"), with_wall("perf")]
     runs = [[trip_ns(context, one) for one in profilers] for _ in range(3 * context.rounds)]
-    bare, ours, peer = map(min, zip(*runs, strict=True))
+    bare, ours, peer = (min(one[column] for one in runs) for column in range(3))
     return Figure(
         f"--wall on a pipe ping-pong of {bare / 1e3:.2f} µs a round trip, bpf engine",
         f"{ours / bare - 1:+.1%}",
@@ -101,7 +101,7 @@ def attach_delay(context: Context) -> Iterator[Figure]:
         [build(context, "outside"), "serves"], stdout=subprocess.DEVNULL
     ) as target:
         try:
-            for flags in ([], ["--wall"]):
+            for flags in ((), ("--wall",)):
                 delay = median(
                     first_sample_ms(context, target.pid, *flags) for _ in range(context.rounds)
                 )

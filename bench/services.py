@@ -60,7 +60,7 @@ def profiled(path: Path, pid: int, flags: list[str], load: Callable[[], float]) 
 
 def compare(context: Context, name: str, pid: int, load: Callable[[], float]) -> Iterator[Figure]:
     path = context.scratch / "service.heat"
-    cases = {"record -p": [], "record --wall -p": ["--wall"]}
+    cases: dict[str, list[str]] = {"record -p": [], "record --wall -p": ["--wall"]}
     bare: list[float] = []
     rates: dict[str, list[float]] = {case: [] for case in cases}
     complete = dict.fromkeys(cases, 1.0)

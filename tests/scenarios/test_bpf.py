@@ -115,12 +115,12 @@ def with_only(*capabilities):
 @pytest.mark.parametrize("cause", ["BTF", "locked down", "CAP_BPF", "seccomp"])
 def test_where_it_cannot_run_perf_does_and_one_line_says_why(lab, cause):
     lab.require_bpf()
-    lockdown = "echo 'none integrity [confidentiality]' >/sys/kernel/security/lockdown"
+    lockdown = "echo 'none integrity [confidentiality]' >security/lockdown"
     prefix = {
         "BTF": lambda: hiding("/sys/kernel/btf"),
         "locked down": lambda: hiding(
             "/sys/kernel",
-            f"mkdir /sys/kernel/security /sys/kernel/btf && touch /sys/kernel/btf/vmlinux && {lockdown}",
+            f"(cd /sys/kernel && mkdir security btf && touch btf/vmlinux && {lockdown})",
         ),
         "CAP_BPF": lambda: with_only("perfmon", "syslog"),
         "seccomp": lambda: [lab.build("refuse.c"), BPF],

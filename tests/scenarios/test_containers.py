@@ -125,10 +125,11 @@ def annotated(**annotations):
     }
 
 
-# For each runtime: the cgroup of a container, a file as it writes it, and the name that is in there.
+# For each runtime: the cgroup of a container, a file as it writes it, and the name in there.
 RUNTIMES = [
     ("docker-ID.scope", "/var/lib/docker/containers/ID/config.v2.json", {"Name": "/web"}, "web"),
-    ("cri-containerd-ID.scope", "/run/containerd/io.containerd.runtime.v2.task/k8s.io/ID/config.json",
+    ("cri-containerd-ID.scope",
+     "/run/containerd/io.containerd.runtime.v2.task/k8s.io/ID/config.json",
      annotated(**{"cri.sandbox_name": "shop-0", "cri.container_name": "cart"}), "shop-0/cart"),
     ("crio-ID.scope", "/run/containers/storage/overlay-containers/ID/userdata/config.json",
      annotated(**{"pod.name": "db-0", "container.name": "pg"}), "db-0/pg"),
