@@ -1,7 +1,8 @@
 // What the views that draw on a canvas share.
 
-const MIN_LABEL_WIDTH = 26;
+const MIN_LABEL_WIDTH = 30;
 const LABEL_INSET = 4;
+const ELLIPSIS_WIDTH = 11;
 
 export type Pen = CanvasRenderingContext2D;
 
@@ -61,22 +62,32 @@ export function hatch(pen: Pen, x: number, y: number, width: number, height: num
   pen.restore();
 }
 
+/** By character. Adding these up leaves out kerning, and is many times faster than measuring. */
+const widths = new Map<string, number>();
+
+/** How much of the text fits. */
+function lengthWithin(pen: Pen, text: string, room: number): number {
+  let length = 0;
+  for (const character of text) {
+    if (!widths.has(character)) widths.set(character, pen.measureText(character).width);
+    room -= widths.get(character) ?? 0;
+    if (room < 0) break;
+    length += character.length;
+  }
+  return length;
+}
+
 /** A qualified name that does not fit loses its namespaces and template arguments before its end. */
 function fitted(pen: Pen, name: string, room: number): string {
-  const fits = (text: string) => text.length < room && pen.measureText(text).width <= room;
-  if (fits(name)) return name;
+  if (lengthWithin(pen, name, room) === name.length) return name;
   const label = shortened(name);
-  if (fits(label)) return label;
-  let [low, high] = [0, Math.min(label.length, Math.floor(room))];
-  while (low < high) {
-    const middle = Math.ceil((low + high) / 2);
-    if (fits(`${label.slice(0, middle)}…`)) low = middle;
-    else high = middle - 1;
-  }
-  return low > 1 ? `${label.slice(0, low)}…` : "";
+  if (lengthWithin(pen, label, room) === label.length) return label;
+  const length = lengthWithin(pen, label, room - ELLIPSIS_WIDTH);
+  return length > 2 ? `${label.slice(0, length)}…` : "";
 }
 
 export function shortened(name: string): string {
+  if (!/[<:/]/.test(name)) return name;
   let bare = "";
   let depth = 0;
   for (const character of name) {

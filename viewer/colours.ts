@@ -58,11 +58,11 @@ export function isDark(): boolean {
 
 /** One of a few hues that stay apart, for ranges and commands. */
 export function itemColour(index: number, dark: boolean): string {
-  const hues = [212, 40, 165, 325, 255, 15, 190, 75];
+  const hues = [212, 44, 165, 300, 255, 15, 190, 75];
   const hue = hues[index % hues.length];
   return dark
     ? `hsl(${hue} 42% ${index % 2 ? 32 : 38}%)`
-    : `hsl(${hue} 68% ${index % 2 ? 72 : 78}%)`;
+    : `hsl(${hue} 76% ${index % 2 ? 68 : 74}%)`;
 }
 
 /** A name always gets the same shade of its kind. */

@@ -193,6 +193,8 @@ export interface Report {
   ranges?: PackedItems<Subject>;
   calls?: PackedItems<Subject>;
   commands?: PackedItems<Launch>;
+  /** A row for each kernel and counter. */
+  gpu_counts?: PackedItems<Subject & { counter: string }>;
   resident?: PackedItems<Subject>;
   gpu?: { devices: Device[]; commands: Timing[]; calls: Timing[]; causes: Place[] };
   waits?: Record<"total" | "running" | "runnable" | "blocked", number> & { longest?: Place };

@@ -120,7 +120,7 @@ function waits({ report, names }: Profile): Finding[] {
   }
   if (runnable >= 0.05 * total && runnable >= 0.25 * (runnable + running))
     findings.push({
-      parts: says`Threads had to wait for a CPU ${roughShare(runnable, runnable + running)} of the time that they could have run.`,
+      parts: says`Threads waited for a CPU ${roughShare(runnable, runnable + running)} of their unblocked time.`,
       evidence: { page: "timeline", value: "wall-time", state: "runnable" },
     });
   return findings;

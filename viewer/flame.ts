@@ -6,7 +6,7 @@ import { element } from "./dom";
 import type { Frame } from "./model/frames";
 
 const ROW = 20;
-const MIN_WIDTH = 0.5;
+const MIN_WIDTH = 1;
 
 export interface Look {
   label: string;
@@ -69,7 +69,10 @@ export class FlameGraph {
   /** Draws the graph that `frame` belongs to, zoomed to it. */
   show(frame: Frame): void {
     if (frame !== this.zoomed) {
-      if (frame !== this.pointed) this.point(undefined, 0, 0, false);
+      if (frame !== this.pointed) {
+        this.pointed = undefined;
+        this.owner.onPoint(undefined, 0, 0);
+      }
       this.zoomed = frame;
       this.layOut();
       this.scrollTo(frame, Math.min(12, this.rows.length - frame.depth));
@@ -121,24 +124,27 @@ export class FlameGraph {
       pen.globalAlpha = 0.12;
       pen.fillStyle = ink;
       for (const crowd of this.crowds[depth] ?? []) pen.fillRect(crowd.x, y, crowd.width, ROW - 1);
+      pen.globalAlpha = 1;
       for (const box of this.rows[depth]) this.drawBox(pen, box, y, ink);
     }
   }
 
   private drawBox(pen: Pen, box: Box, y: number, ink: string): void {
     const look = this.owner.look(box.frame);
-    const width = box.width > 3 ? box.width - 1 : box.width;
+    // Whole pixels are sharper, and faster to fill.
+    const x = Math.round(box.x);
+    const width = Math.round(box.x + box.width) - x - (box.width > 3 ? 1 : 0);
     const isAncestor = box.frame.depth < (this.zoomed?.depth ?? 0);
-    pen.globalAlpha = look.faded ? 0.25 : isAncestor ? 0.5 : 1;
+    if (look.faded || isAncestor) pen.globalAlpha = look.faded ? 0.25 : 0.5;
     pen.fillStyle = look.fill;
-    pen.fillRect(box.x, y, width, ROW - 1);
-    if (look.hatched && width > 3) hatch(pen, box.x, y, width, ROW - 1);
-    pen.globalAlpha = look.faded || isAncestor ? 0.65 : 1;
-    writeLabel(pen, look.label, box.x, y + ROW / 2, width, ink);
+    pen.fillRect(x, y, width, ROW - 1);
+    if (look.hatched && width > 8) hatch(pen, x, y, width, ROW - 1);
+    if (look.faded || isAncestor) pen.globalAlpha = 0.65;
+    writeLabel(pen, look.label, x, y + ROW / 2, width, ink);
+    if (look.faded || isAncestor) pen.globalAlpha = 1;
     if (box.frame === this.pointed || look.outlined) {
-      pen.globalAlpha = 1;
       pen.strokeStyle = ink;
-      pen.strokeRect(box.x + 0.5, y + 0.5, Math.max(width - 1, 0), ROW - 2);
+      pen.strokeRect(x + 0.5, y + 0.5, Math.max(width - 1, 0), ROW - 2);
     }
   }
 
@@ -147,12 +153,12 @@ export class FlameGraph {
     return row?.find((box) => x >= box.x && x < box.x + box.width)?.frame;
   }
 
-  private point(frame: Frame | undefined, x = 0, y = 0, draws = true): void {
+  private point(frame: Frame | undefined, x = 0, y = 0): void {
     this.owner.onPoint(frame, x, y);
     this.canvas.style.cursor = frame ? "pointer" : "";
     if (frame === this.pointed) return;
     this.pointed = frame;
-    if (draws) this.draw();
+    this.draw();
   }
 
   /** Brings into view the frame's row and those after it, `rows` in all. */

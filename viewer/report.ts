@@ -7,7 +7,7 @@ import { findings } from "./findings";
 import { printable } from "./format";
 import { figures, heading, notices } from "./header";
 import { helpDialog } from "./help";
-import { entry } from "./model/cache";
+import { Cache, entry } from "./model/cache";
 import { Profile } from "./model/profile";
 import { FlamePage } from "./pages/flame_page";
 import { GpuPage } from "./pages/gpu_page";
@@ -27,7 +27,12 @@ interface PageKind {
 }
 
 const PAGES: PageKind[] = [
-  { id: "", title: "Flame graph", hasData: () => true, Page: FlamePage },
+  {
+    id: "",
+    title: "Flame graph", // Without samples it stays to say why, unless the input is one of counters alone.
+    hasData: ({ report }) => !report.metrics || report.values.some(({ total }) => total),
+    Page: FlamePage,
+  },
   { id: "timeline", title: "Timeline", hasData: ({ duration }) => duration, Page: TimelinePage },
   { id: "gpu", title: "GPU", hasData: ({ report }) => report.gpu, Page: GpuPage },
   { id: "memory", title: "Memory", hasData: MemoryPage.hasData, Page: MemoryPage },
@@ -46,6 +51,7 @@ class App {
   private page?: Page;
 
   private readonly figures = element("dl", { id: "figures" });
+  private readonly figured = new Cache<void>();
   private readonly findings = element("ul", { id: "findings", ariaLabel: "Findings" });
   private readonly main = element("main");
   private readonly help = helpDialog();
@@ -147,7 +153,9 @@ class App {
     const total = selection.isWhole
       ? report.values[value].total
       : profile.amounts(value, selection).net.total[0];
-    fill(this.figures, figures(report, report.values[value], total));
+    this.figured.get([value, total], () =>
+      fill(this.figures, figures(report, report.values[value], total)),
+    );
     for (const control of this.controls) control.update();
 
     const kind = this.kinds.find(({ id }) => id === view.get("page")) ?? this.kinds[0];
@@ -159,8 +167,10 @@ class App {
       this.main.replaceChildren(page.element);
     }
     const scene = { ...this.surroundings, selection, value, dark };
-    this.strip?.show(scene);
+    // Drawing needs the layout, so the text comes first, and it is laid out once.
+    this.strip?.describe(scene);
     page.show(scene);
+    this.strip?.draw();
     if (isNew) page.focus?.focus({ preventScroll: true });
   }
 

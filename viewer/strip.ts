@@ -50,12 +50,12 @@ export class Strip {
       const key = { ArrowLeft: "a", ArrowRight: "d", ArrowUp: "w", ArrowDown: "s" }[event.key];
       if (key && this.scene && steer(this.scene, key)) event.preventDefault();
     };
-    onResize(this.plot, () => this.scene && this.show(this.scene));
+    onResize(this.plot, () => this.draw());
   }
 
-  show(scene: Scene): void {
+  describe(scene: Scene): void {
     this.scene = scene;
-    const { shown, isNarrowed, kept } = scene.selection;
+    const { shown, isNarrowed } = scene.selection;
     const length = shown.to - shown.from;
     const percent = (time: number) => `${(100 * time) / this.profile.duration}%`;
     Object.assign(this.window.style, { left: percent(shown.from), width: percent(length) });
@@ -63,12 +63,18 @@ export class Strip {
     this.range.value = isNarrowed
       ? `${moment(shown.from, length / 100)} to ${moment(shown.to, length / 100)} (${duration(length)})`
       : "Drag to select a range of time";
-    const width = this.plot.clientWidth;
-    if (width)
-      this.drawn.get([scene.value, kept, scene.dark, width], () => this.draw(scene, width));
   }
 
-  private draw({ value, selection }: Scene, width: number): void {
+  draw(): void {
+    const { scene } = this;
+    const width = this.plot.clientWidth;
+    if (scene && width)
+      this.drawn.get([scene.value, scene.selection.kept, scene.dark, width], () =>
+        this.paint(scene, width),
+      );
+  }
+
+  private paint({ value, selection }: Scene, width: number): void {
     const { profile } = this;
     const { name, unit } = profile.report.values[value];
     const range = profile.whole.shown;

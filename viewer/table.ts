@@ -3,7 +3,7 @@
 import { bar, type Child, element, fill, span } from "./dom";
 import { amount, count, share } from "./format";
 
-const PAGE = 40;
+const PAGE = 20;
 
 export interface Column<Row> {
   title: string;
@@ -17,13 +17,26 @@ export class Table<Row extends { name: string }> {
   readonly element = element("div", { className: "grid" });
   private rows: Row[] = [];
   private remark = "";
+  private marked?: string;
   private limit = PAGE;
 
   /** Without `order` the rows stay as given. */
   constructor(
     private readonly columns: Column<Row>[],
     private order?: Column<Row>,
-  ) {}
+  ) {
+    this.element.onscroll = () => {
+      const { scrollTop, clientHeight, scrollHeight } = this.element;
+      if (scrollTop && scrollTop + 2 * clientHeight > scrollHeight) this.extend();
+    };
+  }
+
+  /** Sets the row of this name apart. */
+  mark(name: string): void {
+    this.marked = name;
+    for (const [i, row] of this.element.querySelectorAll("tbody tr").entries())
+      row.classList.toggle("current", this.rows[i].name === name);
+  }
 
   /** `remark` stands under the last row. */
   show(rows: Row[], remark = ""): HTMLElement {
@@ -34,6 +47,12 @@ export class Table<Row extends { name: string }> {
     return this.element;
   }
 
+  private extend(): void {
+    if (this.limit >= this.rows.length) return;
+    this.limit *= 3;
+    this.render();
+  }
+
   private render(): void {
     const { rows } = this;
     const key = this.order?.key;
@@ -41,7 +60,7 @@ export class Table<Row extends { name: string }> {
     const line = (row: Row) =>
       element(
         "tr",
-        {},
+        { className: row.name === this.marked ? "current" : "" },
         ...this.columns.map(({ className, cell }) => element("td", { className }, ...cell(row))),
       );
     const head = element("tr", {}, ...this.columns.map((column) => this.heading(column)));
@@ -63,10 +82,7 @@ export class Table<Row extends { name: string }> {
   }
 
   private foot(rows: Row[]): Child {
-    const onclick = () => {
-      this.limit *= 5;
-      this.render();
-    };
+    const onclick = () => this.extend();
     if (rows.length > this.limit)
       return element(
         "p",

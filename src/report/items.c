@@ -1,5 +1,7 @@
 #include "report/items.h"
 
+#include <math.h>
+
 #include "base/macros.h"
 #include "model/gpu_stages.h"
 #include "model/heap.h"
@@ -28,8 +30,8 @@ enum {
 
 struct subject {
     uint32_t kind, thread, name, stack;
-    /* Of a call. */
-    int64_t status;
+    /* Of a call; of a count, whose name is its kernel's, the string that names the counter. */
+    int64_t status, counter;
     /* Of a command. */
     int64_t command_kind, flags, device, queue, grid[GPU_DIMENSIONS], group[GPU_DIMENSIONS];
 };
@@ -76,6 +78,16 @@ static struct error *add_command(struct report_items *items, const struct item *
     return add(&items->commands, item, subject, numbers);
 }
 
+/* Counts have no time, so those of one kernel and counter make one row. */
+static struct error *add_count(struct report_items *items, const struct item *item)
+{
+    const struct gpu_count *count = &item->gpu_count;
+    const double numbers[SPAN_WIDTH] = {
+        [SPAN_COUNT] = 1, [SPAN_AMOUNT] = (double)count->value * pow(10, (double)count->exponent)};
+    return add(&items->gpu_counts, &(struct item){ITEM_GPU_COUNT, SAMPLE_NO_TIME},
+               (struct subject){.name = count->kernel, .counter = count->counter}, numbers);
+}
+
 static struct error *take_item(struct sample_sink *sink, const struct item *item)
 {
     struct report_items *items = (struct report_items *)sink;
@@ -91,6 +103,8 @@ static struct error *take_item(struct sample_sink *sink, const struct item *item
                    numbers);
     case ITEM_GPU_COMMAND:
         return add_command(items, item);
+    case ITEM_GPU_COUNT:
+        return add_count(items, item);
     case ITEM_READING:
         if (strcmp(profile_string(items->profile, item->reading.name), READING_RESIDENT_SIZE) != 0)
             return NULL;
@@ -104,11 +118,12 @@ static struct error *take_item(struct sample_sink *sink, const struct item *item
 void report_items_init(struct report_items *items, const struct profile *profile)
 {
     *items = (struct report_items){
-        .sink = {NULL, take_item, ALL_ITEMS & ~ITEM_BIT(ITEM_GPU_COUNT)},
+        .sink = {NULL, take_item, ALL_ITEMS},
         .profile = profile,
         .ranges.rows = {SPAN_WIDTH, MAX_SPANS},
         .calls.rows = {SPAN_WIDTH, MAX_SPANS},
         .commands.rows = {COMMAND_WIDTH, MAX_SPANS},
+        .gpu_counts.rows = {SPAN_WIDTH, MAX_SPANS},
         .resident.rows = {SPAN_WIDTH, MAX_LEVELS},
     };
     gpu_stats_init(&items->gpu, ITEM_BIT(ITEM_GPU_DEVICE) | ITEM_BIT(ITEM_GPU_CALL) |
@@ -119,7 +134,7 @@ void report_items_deinit(struct report_items *items)
 {
     gpu_stats_deinit(&items->gpu);
     struct item_table *tables[] = {&items->ranges, &items->calls, &items->commands,
-                                   &items->resident};
+                                   &items->gpu_counts, &items->resident};
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
         timetable_deinit(&tables[i]->rows);
         intern_table_deinit(&tables[i]->subjects);
@@ -169,6 +184,8 @@ static void write_table(struct item_table *table, const char *key, struct report
             json_put_bool(json, "is_mark", true);
         else if (subject->kind == ITEM_GPU_CALL)
             json_put_integer(json, "status", subject->status);
+        else if (subject->kind == ITEM_GPU_COUNT)
+            report_put_string(writer, "counter", subject->counter);
         else if (subject->kind == ITEM_GPU_COMMAND)
             write_launch(subject, writer);
         json_end_object(json);
@@ -182,5 +199,6 @@ void report_items_write(struct report_items *items, struct report_writer *writer
     write_table(&items->ranges, "ranges", writer);
     write_table(&items->calls, "calls", writer);
     write_table(&items->commands, "commands", writer);
+    write_table(&items->gpu_counts, "gpu_counts", writer);
     write_table(&items->resident, "resident", writer);
 }

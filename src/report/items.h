@@ -18,12 +18,12 @@ struct report_items {
 
     /* Private. */
     const struct profile *profile;
-    struct item_table ranges, calls, commands, resident;
+    struct item_table ranges, calls, commands, gpu_counts, resident;
 };
 
 /* `profile` is the one that will be read into. */
 void report_items_init(struct report_items *items, const struct profile *profile);
 void report_items_deinit(struct report_items *items);
 
-/* Writes the members "ranges", "calls", "commands" and "resident". */
+/* Writes the members "ranges", "calls", "commands", "gpu_counts" and "resident". */
 void report_items_write(struct report_items *items, struct report_writer *writer);

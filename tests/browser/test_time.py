@@ -84,6 +84,7 @@ def gpu(tmp_path_factory):
     recording.launch("gemm", (0, 10 * MS, 40 * MS, 100 * MS, 200 * MS), stack="main;first")
     times = (790 * MS, 795 * MS, 798 * MS, 800 * MS, 900 * MS)
     recording.launch("gemm", times, stack="main;step", grid=(64, 32, 0))
+    recording.count(0, "gemm", "faults", 10).count(1, "gemm", "faults", 25, exponent=-1)
     recording.run("write", 900 * MS, 1000 * MS, kind=COPY, bytes=MIB)
     recording.spend(0, 200 * MS, "main;first", state="running")
     recording.spend(200 * MS, 800 * MS, "main;load_batch", state="blocked")
@@ -142,6 +143,7 @@ def test_the_gpu_page_agrees_with_the_command(page, gpu):
     page.click(".tabs >> text=GPU")
     assert page.texts(".device dd") == ["33%", "300 ms", "600 ms"]
     assert page.table("#kernels")[1][7:] == ["1.00 MiB", "10.0 MiB/s"]
+    assert page.table("#counters") == [["gemm", "6.25"]]
     assert page.table("#stages")[0] == ["gemm", "16.5 ms", "31.0 ms", "100 ms"]
     for options in ([], ["--from=500ms"]):
         for name in ("kernels", "calls"):

@@ -26,6 +26,10 @@ export function greatest<Item>(
   measure: (item: Item) => number,
 ): Item | undefined {
   let best: Item | undefined;
-  for (const item of items) if (best === undefined || measure(item) > measure(best)) best = item;
+  let most = -Infinity;
+  for (const item of items) {
+    const own = measure(item);
+    if (best === undefined || own > most) [best, most] = [item, own];
+  }
   return best;
 }

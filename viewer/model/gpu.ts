@@ -69,8 +69,17 @@ export function timings(
   return rows.map((row) => ({ ...row, name: printable(row.name) || "[unknown]" }));
 }
 
-/** The times between a device's commands. A barrier does no work, however long it ran. */
-export function gapsOf({ commands }: Profile, device: number): { gaps: Gap[]; span: Range } {
+const knownGaps = new WeakMap<Profile, Map<number, ReturnType<typeof findGaps>>>();
+
+/** The times between a device's commands, and the time from its first to its last. */
+export function gapsOf(profile: Profile, device: number): { gaps: Gap[]; span: Range } {
+  const byDevice = knownGaps.get(profile) ?? new Map();
+  knownGaps.set(profile, byDevice);
+  return entry(byDevice, device, () => findGaps(profile, device));
+}
+
+/** A barrier does no work, however long it ran. */
+function findGaps({ commands }: Profile, device: number): { gaps: Gap[]; span: Range } {
   const begin = (row: number) =>
     (commands.subject(row).is_barrier ? commands.ends : commands.starts)[row];
   const rows = [...commands.subjects.keys()].filter(
@@ -109,7 +118,8 @@ export function idleCauses(profile: Profile, { range, kept }: Selection, device?
       stacks: new Map(),
     }));
   };
-  for (let row = 0; row < column.length; row++) {
+  for (let row = 0; row < column.length && samples.starts[row] < range.to; row++) {
+    if (samples.ends[row] < range.from) continue;
     const state = states[profile.sampleContexts[row]];
     const time = column[row] && state && samples.part(row, column[row], range);
     if (!time) continue;

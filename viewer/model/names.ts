@@ -18,11 +18,15 @@ export class Names {
   readonly nameOfSite: Int32Array;
   /** Whether any two sites have one name. */
   readonly areShared: boolean;
+  private readonly kinds: Kind[];
   private readonly functions = new Map<string, number>();
   private readonly fills: [light: string[], dark: string[]] = [[], []];
 
   constructor(private readonly report: Report) {
     this.texts = ["[thinned]", ...report.names.map((name) => printable(name) || "[unknown]")];
+    this.kinds = this.texts.map((text, site) =>
+      site === THINNED ? KINDS.thinned : kindOf(text, report.origins?.[site - 1][0] ?? ""),
+    );
     // Two names that differ may be spelled alike, so the data's own text tells them apart.
     const firsts = new Map<string, number>();
     this.nameOfSite = Int32Array.from(this.texts, (text, site) => {
@@ -48,8 +52,7 @@ export class Names {
   }
 
   kind(name: number): Kind {
-    if (name === THINNED) return KINDS.thinned;
-    return kindOf(this.texts[name], this.report.origins?.[name - 1]?.[0] ?? "");
+    return name === ROOT ? KINDS.process : this.kinds[name];
   }
 
   fill(name: number, dark: boolean): string {

@@ -86,9 +86,9 @@ export class Profile {
     this.threads = report.threads ?? [];
     this.facets = findFacets(this.contexts, this.threads);
 
-    const nodes = Int32Array.from(report.node_steps ?? []);
+    const nodes = new Int32Array(report.node_steps ?? []);
     for (let i = 1; i < nodes.length; i++) nodes[i] += nodes[i - 1];
-    const subjects = Int32Array.from(this.samples.subjects);
+    const subjects = new Int32Array(this.samples.subjects);
     this.sampleNodes = subjects.map((subject) => nodes[subject]);
     this.sampleContexts = subjects.map((subject) => report.subject_contexts?.[subject] ?? 0);
     const tables = [this.samples, this.ranges, this.calls, this.commands];
@@ -113,7 +113,9 @@ export class Profile {
 
   select(view: View): Selection {
     const choices = this.facets.map(({ key }) => view.get(key));
-    const kept = this.kept.get(choices, () => this.keptBy(choices));
+    const kept = choices.some(Boolean)
+      ? this.kept.get(choices, () => this.keptBy(choices))
+      : this.whole.kept;
     const [from, to] = [Number(view.get("from")), Number(view.get("to"))];
     let range = {
       from: from > 0 && from < this.duration ? from : -Infinity,
@@ -178,9 +180,7 @@ export class Profile {
   }
 
   private sum(value: number, selection: Selection): Amounts {
-    const given = this.report.tree.self?.map(
-      (self) => new Sums(this.tree, Float64Array.from(self)),
-    );
+    const given = this.report.tree.self?.map((self) => new Sums(this.tree, new Float64Array(self)));
     if (given) return { net: given[0], own: given[0], base: given[1] };
     const bySite = this.siteSums(value, selection);
     const net = this.naming?.carry(bySite) ?? bySite;

@@ -88,13 +88,13 @@ export class FunctionPanels {
       total: profile.amounts(value, selection).net.total[0],
       unit: values[value].unit,
     };
-    const code = rows.filter(({ id }) => !profile.names.kind(id).hatched);
-    const first = comparison?.functions[0] ?? greatest(code, ({ self }) => Math.abs(self));
+    const heat = ({ id, self }: FunctionRow) =>
+      profile.names.kind(id).hatched ? 0 : Math.abs(self);
+    const first = comparison?.functions[0] ?? (chosen ? undefined : greatest(rows, heat));
     this.shownName = chosen || (first?.name ?? "");
     this.element.hidden = !(comparison?.functions ?? rows).length;
     this.listed.get([value, selection, dark, view.get("search")], () => this.showList(scene, rows));
-    for (const name of this.list.querySelectorAll<HTMLElement>(".name button"))
-      name.ariaCurrent = `${name.title === (comparison ? chosen : this.shownName)}`;
+    (this.changes ?? this.functions).mark(comparison ? chosen : this.shownName);
     this.tabs.update();
     if (!comparison)
       this.detailed.get([value, selection, dark, this.shownName, view.get("detail")], () =>

@@ -1,12 +1,13 @@
 // The tables of `stackheat gpu`.
 
-import type { Device, Timing } from "../data";
-import { bar, element, fill, panel, span } from "../dom";
+import { AMOUNT, COUNT, type Device, type Timing } from "../data";
+import { bar, type Child, element, fill, panel, span } from "../dom";
 import { count, duration, printable, roughShare } from "../format";
 import { figure } from "../header";
-import { Cache } from "../model/cache";
+import { Cache, entry } from "../model/cache";
 import { STATES } from "../model/facets";
 import { type Cause, deviceUse, idleCauses, timings } from "../model/gpu";
+import { Items } from "../model/rows";
 import type { Page, Scene } from "../scene";
 import { type Column, nameColumn, numberColumn, shareColumn, Table } from "../table";
 
@@ -72,6 +73,27 @@ function causeTable({ profile, view, selection }: Scene): HTMLElement {
   );
   const table = new Table([nameColumn("Function", show), total, ...states], total);
   return table.show(causes, causes.length ? "" : "None");
+}
+
+/** Nothing if no counters were recorded. */
+function counterPanel({ profile }: Scene): Child {
+  const counts = new Items(profile.report.gpu_counts);
+  const kernels = new Map<string, { name: string; means: Map<string, number> }>();
+  const counters = new Set<string>();
+  for (let row = 0; row < counts.length; row++) {
+    const { name, counter } = counts.subject(row);
+    const { means } = entry(kernels, name, () => ({ name: printable(name), means: new Map() }));
+    means.set(counter, counts.columns[AMOUNT][row] / counts.columns[COUNT][row]);
+    counters.add(counter);
+  }
+  const rows = [...kernels.values()];
+  type Row = (typeof rows)[number];
+  const columns = [...counters].map((counter) =>
+    numberColumn<Row>(printable(counter), "", ({ means }) => means.get(counter) ?? NaN),
+  );
+  const table = new Table([nameColumn<Row>("Name"), ...columns]);
+  const remark = "the average of a launch, over the whole run";
+  return rows.length > 0 && panel("counters", "Counters", remark, table.show(rows));
 }
 
 export class GpuPage implements Page {
@@ -142,6 +164,7 @@ export class GpuPage implements Page {
           ...(commands.some(moved) ? traffic : []),
         ),
       ),
+      counterPanel(scene),
       panel(
         "idle",
         "Why the device was idle",

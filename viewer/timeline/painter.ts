@@ -4,6 +4,9 @@ import { hatch, type Pen, themeColour, writeLabel } from "../canvas";
 import type { Range } from "../model/rows";
 import type { Scene } from "../scene";
 
+/** In pixels. Of stretches that are closer together, only the first is drawn. */
+export const GRAIN = 2;
+
 /** Stretches in order of their starts. An id means what the lane wants it to. */
 export interface Track {
   starts: number[];
@@ -87,30 +90,42 @@ export class Painter {
     take: (id: number, left: number, right: number) => void,
   ): void {
     const { from, to } = this.range;
-    const pixel = (to - from) / this.width;
+    const pixel = (GRAIN * (to - from)) / this.width;
     for (let i = 0, covered = from; i < ids.length && starts[i] <= to; i++) {
       if (ends[i] < covered) continue;
       covered = Math.max(ends[i], Math.max(starts[i], covered) + pixel);
-      take(ids[i], this.x(starts[i]), this.x(ends[i]));
+      // It stands in for those that it hides.
+      const left = this.x(starts[i]);
+      let end = ends[i];
+      const id = ids[i];
+      while (i + 1 < ids.length && ends[i + 1] < covered) end = Math.max(end, ends[++i]);
+      take(id, left, this.x(end));
     }
   }
 
   track(track: Track, y: number, height: number, kind: string, look: (id: number) => Look): void {
-    this.visit(track, (id, left, right) =>
-      this.box(left, right, y, height, `${kind}.${id}`, look(id)),
-    );
+    if (this.shows(y, height))
+      this.visit(track, (id, left, right) =>
+        this.box(left, right, y, height, `${kind}.${id}`, look(id)),
+      );
   }
 
-  box(x: number, right: number, y: number, height: number, pick: string, look: Look): void {
-    if (y + height < 0 || y > this.height) return;
+  shows(y: number, height: number): boolean {
+    return y + height >= 0 && y <= this.height;
+  }
+
+  box(left: number, right: number, y: number, height: number, pick: string, look: Look): void {
+    if (!this.shows(y, height)) return;
     const { pen } = this;
-    const width = right - x > 4 ? right - x - 0.5 : Math.max(right - x, 1);
+    const x = Math.round(left);
+    const width = right - left > 5 ? Math.round(right) - x - 1 : Math.max(Math.round(right) - x, 1);
     this.hits.push({ x, y, width, height, pick });
     if (!look.fill) return;
-    pen.globalAlpha = 0.35 + 0.65 * Math.min(look.density ?? 1, 1);
+    const isSparse = (look.density ?? 1) < 1;
+    if (isSparse) pen.globalAlpha = 0.45 + 0.55 * (look.density ?? 1);
     pen.fillStyle = look.fill;
     pen.fillRect(x, y, width, height);
-    pen.globalAlpha = 1;
+    if (isSparse) pen.globalAlpha = 1;
     if (look.hatched && width > 6) hatch(pen, x, y, width, height);
     if (look.label) writeLabel(pen, look.label, x, y + height / 2 + 0.5, width, this.ink);
   }

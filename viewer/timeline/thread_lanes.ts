@@ -9,7 +9,7 @@ import { Bins } from "../model/rows";
 import { fillSteps } from "../strip";
 import type { View } from "../view";
 import { itemLane, ROW } from "./item_lanes";
-import type { Lane, Painter, Track } from "./painter";
+import { GRAIN, type Lane, type Painter, type Track } from "./painter";
 
 const BAND = 16;
 const PADDING = 4;
@@ -194,6 +194,7 @@ export class ThreadLanes {
     let edge = -Infinity;
     const closeFrom = (depth: number) => {
       for (const [i, { node, left, row }] of open.splice(depth).entries()) {
+        if (!painter.shows(y + (depth + i) * ROW, ROW)) continue;
         const name = tree.names[node];
         painter.box(left, edge, y + (depth + i) * ROW, ROW - 1, `sample.${row}.${node}`, {
           fill: names.fill(name, painter.scene.dark),
@@ -204,7 +205,7 @@ export class ThreadLanes {
     };
     const deeper = themeColour("queued");
     painter.visit(thread.samples, (row, start, right) => {
-      if (start > edge + 1.5) closeFrom(0);
+      if (start > edge + 2 * GRAIN) closeFrom(0);
       const left = open.length ? edge : start;
       const added = [];
       let node = this.drawnNodes[profile.nodeOf(row)];

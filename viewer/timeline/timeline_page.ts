@@ -5,8 +5,8 @@ import { onResize, prepare, themeColour } from "../canvas";
 import { type Child, element, fill, span, swatch } from "../dom";
 import { moment, ticks } from "../format";
 import { Cache, greatest } from "../model/cache";
-import { STATES } from "../model/facets";
-import { moveRange, type Page, rangeSettings, type Scene } from "../scene";
+import { STATES, stateOf } from "../model/facets";
+import { moveRange, type Page, rangeSettings, type Scene, type Surroundings } from "../scene";
 import { drawAxis } from "../strip";
 import { counterLanes } from "./counter_lanes";
 import { deviceLanes } from "./item_lanes";
@@ -55,8 +55,11 @@ export class TimelinePage implements Page {
   /** Where the selection was made, since one pick may be drawn in several lanes. */
   private pickedY?: number;
 
-  constructor() {
-    const legend = STATES.map((state) => span("", span(`swatch ${state}`), state));
+  constructor({ profile }: Surroundings) {
+    const present = new Set(profile.contexts.map(stateOf));
+    const legend = STATES.filter((state) => present.has(state)).map((state) =>
+      span("", span(`swatch ${state}`), state),
+    );
     const hint = "Click to select · drag to move · Ctrl+wheel or W and S to zoom";
     this.element = element(
       "div",
