@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import json
 import os
 import pty
 import re
@@ -11,6 +12,11 @@ from harness import STACKHEAT, stackheat
 from recordings import Frame, Recording
 
 TEXT = "main;hot<int> 9\nmain;cold 1\n"
+
+
+def data_of(page):
+    packed = re.search(r'type="application/gzip">([^<]*)', page)[1]
+    return gzip.decompress(base64.b64decode(packed)).decode()
 
 
 def test_a_pipe_gets_the_page_with_a_summary_that_needs_no_script():
@@ -70,8 +76,7 @@ def test_source_comes_only_from_regular_files_and_only_near_samples(tmp_path):
     source = recording.finish(1).save(tmp_path / "app.heat")
 
     def lines(page):
-        packed = re.search(r'type="application/gzip">([^<]*)', page)[1]
-        return re.findall(r"line (\d+)\.", gzip.decompress(base64.b64decode(packed)).decode())
+        return re.findall(r"line (\d+)\.", data_of(page))
 
     assert lines(stackheat("report", source).stdout) == []
     result = stackheat("report", source, "--source")
@@ -79,3 +84,14 @@ def test_source_comes_only_from_regular_files_and_only_near_samples(tmp_path):
     assert "1 of 4 source files" in result.stderr
     assert "No such file" in stackheat("report", source, "--source=/absent", status=1).stderr
     assert "has no effect" in stackheat("report", "-", "--source", input=TEXT).stderr
+
+
+def test_a_label_with_too_many_values_is_left_out(tmp_path):
+    recording = Recording()
+    for i in range(5001):
+        recording.add(i, "main", labels={"span": i, "route": i % 2})
+    data = json.loads(
+        data_of(stackheat("report", recording.finish(9999).save(tmp_path / "a")).stdout)
+    )
+    assert data["left_out_labels"] == ["span"] and sum(data["samples"]["columns"][1]) == 5001
+    assert [each["labels"] for each in data["contexts"]] == [[["route", "0"]], [["route", "1"]]]

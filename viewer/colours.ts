@@ -58,7 +58,7 @@ export function isDark(): boolean {
 
 /** One of a few hues that stay apart, for ranges and commands. */
 export function itemColour(index: number, dark: boolean): string {
-  const hues = [212, 44, 165, 300, 255, 15, 190, 75];
+  const hues = [212, 44, 165, 330, 255, 15, 190, 75];
   const hue = hues[index % hues.length];
   return dark
     ? `hsl(${hue} 42% ${index % 2 ? 32 : 38}%)`

@@ -169,7 +169,7 @@ function hottest(profile: Profile): Finding[] {
   );
   if (branch && branch.total < 0.9 * total && branch.total !== top.total)
     findings.push({
-      parts: says`${part(branch.total)} of ${what} is spent under ${branch}.`,
+      parts: says`${branch} has ${part(branch.total)} of ${what}, with what it calls.`,
       evidence: { graph: "callees", function: branch.name },
     });
   const kernel = rows.reduce(
@@ -178,7 +178,7 @@ function hottest(profile: Profile): Finding[] {
   );
   if (kernel >= 0.25 * total)
     findings.splice(1, 0, {
-      parts: says`${part(kernel)} of ${what} is spent in the kernel.`,
+      parts: says`The kernel has ${part(kernel)} of ${what}.`,
       evidence: { search: "_[k]" },
     });
   return findings;

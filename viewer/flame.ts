@@ -6,7 +6,7 @@ import { element } from "./dom";
 import type { Frame } from "./model/frames";
 
 const ROW = 20;
-const MIN_WIDTH = 1;
+const MIN_WIDTH = 0.25;
 
 export interface Look {
   label: string;
@@ -102,10 +102,12 @@ export class FlameGraph {
         for (const child of frame.children) {
           const width = child.width * scale;
           if (width < MIN_WIDTH) break;
-          row.push({ frame: child, x, width });
+          // Of those that share a pixel, the one over its middle is drawn.
+          if (Math.round(x + width) > Math.round(x)) row.push({ frame: child, x, width });
           x += width;
         }
-        if (end - x >= 1) crowds.push({ x, width: end - x });
+        const [left, right] = [Math.round(x), Math.round(end)];
+        if (right > left) crowds.push({ x: left, width: right - left });
       }
       this.crowds[depth + 1] = crowds;
       if (row.length || crowds.length) this.rows.push(row);
@@ -150,7 +152,7 @@ export class FlameGraph {
 
   private frameAt(x: number, y: number): Frame | undefined {
     const row = this.rows[Math.floor((y + this.element.scrollTop) / ROW)];
-    return row?.find((box) => x >= box.x && x < box.x + box.width)?.frame;
+    return row?.find((box) => x >= Math.round(box.x) && x < Math.round(box.x + box.width))?.frame;
   }
 
   private point(frame: Frame | undefined, x = 0, y = 0): void {

@@ -3,8 +3,6 @@
 import { bar, type Child, element, fill, span } from "./dom";
 import { amount, count, share } from "./format";
 
-const PAGE = 20;
-
 export interface Column<Row> {
   title: string;
   className: string;
@@ -18,12 +16,13 @@ export class Table<Row extends { name: string }> {
   private rows: Row[] = [];
   private remark = "";
   private marked?: string;
-  private limit = PAGE;
+  private limit = 0;
 
   /** Without `order` the rows stay as given. */
   constructor(
     private readonly columns: Column<Row>[],
     private order?: Column<Row>,
+    private readonly firstRows = 20,
   ) {
     this.element.onscroll = () => {
       const { scrollTop, clientHeight, scrollHeight } = this.element;
@@ -42,7 +41,7 @@ export class Table<Row extends { name: string }> {
   show(rows: Row[], remark = ""): HTMLElement {
     this.rows = rows;
     this.remark = remark;
-    this.limit = PAGE;
+    this.limit = this.firstRows;
     this.render();
     return this.element;
   }

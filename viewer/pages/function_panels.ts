@@ -14,6 +14,10 @@ import type { View } from "../view";
 import { comparisonTable } from "./comparison_table";
 import { sourceListing } from "./source_listing";
 
+/** Few, so that the callees are in view under the callers. */
+const FIRST_RELATIVES = 4;
+const LOWER_BOUNDS = "The profile is thinned, so these are lower bounds.";
+
 /** A function's name, after the colour of its kind. */
 export function functionColumn(
   { names }: Profile,
@@ -113,8 +117,7 @@ export class FunctionPanels {
     const matching = <Row extends { name: string }>(all: Row[]) =>
       all.filter(({ name }) => matches(name));
     const remark = (shown: unknown[], unlisted: number) => {
-      if (tree.thinned_below && !selection.isWhole)
-        return "The profile is thinned, so these are lower bounds.";
+      if (tree.thinned_below && !selection.isWhole) return LOWER_BOUNDS;
       if (unlisted > 0) return `${count(unlisted)} smaller functions are not in this page.`;
       return shown.length ? "" : "No function matches.";
     };
@@ -159,7 +162,8 @@ export class FunctionPanels {
       const rows = profile
         .rowsOf(net, keyOf)
         .filter(({ id }) => !id || profile.names.isFunction(id));
-      const made = new Table(columns, total).show(rows, rows.length ? "" : "None");
+      const remark = profile.report.tree.thinned_below ? LOWER_BOUNDS : rows.length ? "" : "None";
+      const made = new Table(columns, total, FIRST_RELATIVES).show(rows, remark);
       made.id = title.toLowerCase();
       return made;
     };

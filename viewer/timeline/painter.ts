@@ -69,12 +69,13 @@ export class Painter {
   readonly range: Range;
   readonly ink = themeColour("ink");
 
-  /** Only what lies between 0 and `height` is in view. */
+  /** Only what lies between 0 and `height` is in view. `picks` are drawn however narrow they are. */
   constructor(
     readonly pen: Pen,
     readonly scene: Scene,
     readonly width: number,
     readonly height: number,
+    private readonly picks: string[],
   ) {
     this.range = scene.selection.shown;
   }
@@ -104,10 +105,17 @@ export class Painter {
   }
 
   track(track: Track, y: number, height: number, kind: string, look: (id: number) => Look): void {
-    if (this.shows(y, height))
-      this.visit(track, (id, left, right) =>
-        this.box(left, right, y, height, `${kind}.${id}`, look(id)),
-      );
+    if (!this.shows(y, height)) return;
+    const draw = (id: number, left: number, right: number) =>
+      this.box(left, right, y, height, `${kind}.${id}`, look(id));
+    const first = this.hits.length;
+    this.visit(track, draw);
+    for (const pick of this.picks.filter((each) => each.startsWith(`${kind}.`))) {
+      const i = track.ids.indexOf(Number(pick.slice(kind.length + 1)));
+      const isInView = track.ends[i] >= this.range.from && track.starts[i] <= this.range.to;
+      if (isInView && !this.hits.slice(first).some((hit) => hit.pick === pick))
+        draw(track.ids[i], this.x(track.starts[i]), this.x(track.ends[i]));
+    }
   }
 
   shows(y: number, height: number): boolean {

@@ -128,7 +128,14 @@ export class TimelinePage implements Page {
     const width = this.plot.clientWidth;
     if (!width) return;
     const height = Math.min(clientHeight, this.height);
-    const painter = new Painter(prepare(this.canvas, width, height), this.scene, width, height);
+    const picks = [this.scene.view.get("pick"), this.selection?.related ?? ""];
+    const painter = new Painter(
+      prepare(this.canvas, width, height),
+      this.scene,
+      width,
+      height,
+      picks,
+    );
     const { pen, range } = painter;
     drawAxis(prepare(this.axis, width, AXIS), range, width, 0);
     const [wash, line] = ["wash", "line"].map(themeColour);
@@ -200,8 +207,13 @@ export class TimelinePage implements Page {
         "div",
         { className: "body" },
         element("table", {}, ...rows.map(line)),
-        frames.length > 0 && element("h3", {}, stack?.title),
-        element("ol", {}, ...frames.slice(0, MAX_LISTED_FRAMES).map(frame)),
+        frames.length > 0 &&
+          element(
+            "div",
+            {},
+            element("h3", {}, stack?.title),
+            element("ol", {}, ...frames.slice(0, MAX_LISTED_FRAMES).map(frame)),
+          ),
       ),
     ];
   }
@@ -239,6 +251,7 @@ export class TimelinePage implements Page {
   }
 
   private pick(hit: Hit | undefined, gesture = ""): void {
+    this.scene.tooltip.hide();
     this.pickedY = hit && hit.y + this.focus.scrollTop;
     this.scene.view.set({ pick: hit?.pick ?? "" }, gesture);
   }
@@ -270,8 +283,7 @@ export class TimelinePage implements Page {
       canvas.onpointermove = null;
       this.scene.view.endGesture();
     };
-    // The details take room, so the second click of a double one may land on something else.
-    canvas.onclick = ({ detail }) => lastX === undefined && detail < 2 && this.pick(hit);
+    canvas.onclick = () => lastX === undefined && this.pick(hit);
   }
 
   private onWheel(event: WheelEvent): void {
