@@ -20,8 +20,9 @@ TIMED = """new Promise(done => requestAnimationFrame(() => {
     ACTION;
     setTimeout(() => done(performance.now() - start));
 }))"""
-CLICK = """const canvas = document.querySelector('#flame canvas'), box = canvas.getBoundingClientRect();
-    canvas.dispatchEvent(new MouseEvent('click', {clientX: box.x + 2, clientY: box.y + 70}))"""
+CLICK = """const canvas = document.querySelector('#flame canvas');
+    const box = canvas.getBoundingClientRect();
+    canvas.dispatchEvent(new MouseEvent('click', {clientX: box.x + 20, clientY: box.y + 70}))"""
 
 
 def press(key: str) -> str:

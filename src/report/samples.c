@@ -44,8 +44,8 @@ static void gatherer_deinit(struct gatherer *gatherer)
     vec_deinit(&gatherer->left_out_keys);
 }
 
-/* Fills `ret`, by key, with the number of its values. */
-static struct error *count_label_values(struct gatherer *gatherer, id_list *ret)
+/* `counts` is by string, and gets the number of values that each has as a key. */
+static struct error *count_label_values(struct gatherer *gatherer, uint32_t *counts)
 {
     const struct profile *profile = &gatherer->writer->query->profile;
     CLEANUP(map_deinit) struct map seen = {0};
@@ -55,9 +55,8 @@ static struct error *count_label_values(struct gatherer *gatherer, id_list *ret)
         for (const struct label *label = labels; label < labels + count; label++) {
             if (map_get(&seen, key_pair(label->key, label->value)) != MAP_ABSENT)
                 continue;
-            TRY_ALLOC(map_put(&seen, key_pair(label->key, label->value), 0) &&
-                      vec_extend_to(ret, (size_t)label->key + 1));
-            if (ret->items[label->key]++ == MAX_LABEL_VALUES)
+            TRY_ALLOC(map_put(&seen, key_pair(label->key, label->value), 0));
+            if (counts[label->key]++ == MAX_LABEL_VALUES)
                 TRY_ALLOC(vec_push(&gatherer->left_out_keys, label->key));
         }
     }
@@ -67,17 +66,17 @@ static struct error *count_label_values(struct gatherer *gatherer, id_list *ret)
 static struct error *choose_labels(struct gatherer *gatherer)
 {
     const struct profile *profile = &gatherer->writer->query->profile;
-    CLEANUP(vec_deinit) id_list value_counts = {0};
+    AUTO_FREE uint32_t *value_counts = calloc(intern_count(&profile->strings), sizeof(uint32_t));
+    TRY_ALLOC(value_counts);
     CLEANUP(vec_deinit) VEC(struct label) kept = {0};
-    TRY(count_label_values(gatherer, &value_counts));
+    TRY(count_label_values(gatherer, value_counts));
     TRY_ALLOC(vec_extend_to(&gatherer->set_ids, intern_count(&profile->label_sets)));
     for (uint32_t set = 0; set < gatherer->set_ids.count; set++) {
         size_t count;
         const struct label *labels = profile_labels(profile, set, &count);
         kept.count = 0;
         for (size_t i = 0; i < count; i++)
-            TRY_ALLOC(value_counts.items[labels[i].key] > MAX_LABEL_VALUES ||
-                      vec_push(&kept, labels[i]));
+            TRY_ALLOC(value_counts[labels[i].key] > MAX_LABEL_VALUES || vec_push(&kept, labels[i]));
         TRY(intern(&gatherer->label_sets, kept.items, kept.count * sizeof(struct label),
                    &gatherer->set_ids.items[set]));
     }

@@ -38,7 +38,7 @@ static int open_regular(int folder, const char *path, struct stat *ret)
  */
 static int open_source(int folder, const char *path, struct stat *ret)
 {
-    for (const char *rest = path; folder >= 0 && rest; rest = strchr(rest, '/')) {
+    for (const char *rest = path; folder >= 0 && *rest; rest += strcspn(rest, "/")) {
         rest += strspn(rest, "/");
         int fd = open_regular(folder, rest, ret);
         if (fd >= 0)

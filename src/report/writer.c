@@ -23,17 +23,17 @@ struct error *report_writer_init_query(struct report_writer *writer, const struc
     uint32_t count = intern_count(&profile->frames);
     TRY(report_writer_init(writer, count));
     writer->query = query;
-    CLEANUP(vec_deinit) id_list site_of_name = {0};
+    /* By name: its site plus one, or 0. */
+    AUTO_FREE uint32_t *site_of_name = calloc(frame_name_count(&query->names), sizeof(uint32_t));
     TRY_ALLOC(vec_extend_to(&writer->site_of_frame, count) &&
-              vec_extend_to(&writer->is_lead, count) &&
-              vec_extend_to(&site_of_name, frame_name_count(&query->names)));
+              vec_extend_to(&writer->is_lead, count) && site_of_name);
     VEC_FOREACH (row, &query->aggregate.rows) {
         for (uint32_t id = row->lead; id; id = profile_stack(profile, id).parent)
             writer->is_lead.items[profile_stack(profile, id).frame] = true;
     }
     /* A process may be called like one of its functions, so it never stands for a name. */
     for (uint32_t frame = 0; frame < count; frame++) {
-        uint32_t *first = &site_of_name.items[frame_name_id(&query->names, frame)];
+        uint32_t *first = &site_of_name[frame_name_id(&query->names, frame)];
         bool is_own = writer->is_lead.items[frame] || by_line;
         if (!is_own && !*first)
             *first = frame + 1;

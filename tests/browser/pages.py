@@ -24,7 +24,9 @@ class Page:
         return call
 
     def show(self, path, view=""):
-        self.open("about:blank")
+        # A change of the fragment alone would not load the file again.
+        if self.url().startswith(path.as_uri()):
+            self.open("about:blank")
         self.open(f"{path.as_uri()}#{view}".rstrip("#"))
         if path.suffix == ".html":
             self.wait("main .page")

@@ -244,7 +244,8 @@ def test_a_huge_profile_is_thinned_and_stays_exact(page, tmp_path):
     page.show(report(write_folded(tmp_path / "huge.folded", {**stacks, "main;hot": 15000})))
     assert "thinned" in page.text("#notices")
     assert page.frame_at(0.3, 2) == ["many", "Total", "25,000", "62.50%", "Self", "0", "0.00%"]
-    assert page.frame_at(0.3, 4)[:3] == ["[thinned]", "Total", "125"]
+    assert page.frame_at(0.001, 3)[1:3] == ["Total", "125"]
+    assert page.frame_at(0.001, 4)[0] == "[thinned]"
     assert page.table()[0] == ["25,000", "62.50%", "25,000", "62.50%", "t19"]
     page.press("i")
     assert page.frame_at(0.3, 1) == ["t19", "Self", "25,000", "62.50%"]
