@@ -1,6 +1,7 @@
 /* What the ICD loader calls when it finds us in OPENCL_LAYERS. */
 #include "layer.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -39,6 +40,15 @@ EXPORT cl_int clGetLayerInfo(cl_uint name, size_t room, void *ret, size_t *ret_s
     return CL_INVALID_VALUE;
 }
 
+/* `below` points into the loader, which must outlive a dlclose(): callbacks may be still to come,
+ * and if it were loaded again it would be the second to call clInitLayer(). */
+static void keep_loader(void)
+{
+    Dl_info loader;
+    if (dladdr((void *)below.clGetPlatformIDs, &loader))
+        dlopen(loader.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 /* A second call gets an empty table, which passes everything through: a loader that has not
  * noticed our name twice in its list would otherwise have us call ourselves. */
 EXPORT cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *ret_count,
@@ -53,6 +63,7 @@ EXPORT cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint 
     if (atomic_flag_test_and_set(&is_in_use))
         return CL_SUCCESS;
     memcpy(&below, target, *ret_count * sizeof(void *));
+    keep_loader();
     calls_install(&table);
     queues_install(&table);
     commands_install(&table);
