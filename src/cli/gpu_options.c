@@ -53,10 +53,6 @@ struct error *gpu_options_load(const struct gpu_options *options,
         return error_usage("--gpu-mode goes with --gpu-counters or -i");
     TRY(gpu_adapters_check());
     TRY(read_counters(options, &plan->input));
-    if (!plan->input.passes.count && options->input)
-        return run_info_warn(&plan->input.notes,
-                             "no counters: %s has no pmc: line. Every launch is recorded",
-                             options->input);
     if (!plan->input.passes.count)
         return NULL;
     TRY(metric_options_load(definitions, &ret->machine, &ret->metrics));

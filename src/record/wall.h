@@ -40,6 +40,10 @@ MUST_USE struct error *wall_take_sample(struct wall *wall, const struct event *e
 /* True once after the copy of a wait's stack was cut where its source could copy more. */
 bool wall_wants_more_stack(struct wall *wall);
 
+/* The event's thread enters a new phase: no wait to come gets a stack that it has had so far,
+ * unless a look finds it there again. */
+MUST_USE struct error *wall_forget_waits(struct wall *wall, const struct event *event);
+
 /* Adds the label of a state to a set of the scribe's. */
 MUST_USE struct error *wall_add_state(struct wall *wall, enum thread_state state, uint32_t *labels);
 

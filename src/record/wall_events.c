@@ -234,6 +234,17 @@ struct error *wall_take_sample(struct wall *wall, const struct event *event, int
     return NULL;
 }
 
+struct error *wall_forget_waits(struct wall *wall, const struct event *event)
+{
+    struct wall_thread *thread = find_thread(wall, event->tid);
+    if (!thread)
+        return NULL;
+    TRY(wall_settle_unseen(wall, thread, INT64_MAX));
+    memset(thread->sites, 0, sizeof(thread->sites));
+    thread->sites_since_ns = event->time_ns;
+    return NULL;
+}
+
 /* With switch records, only a process that has shed them lacks threads: one that gains privileges.
  */
 struct error *wall_find_new_threads(struct wall *wall)

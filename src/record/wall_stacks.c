@@ -146,7 +146,7 @@ struct error *wall_settle_awake(struct wall *wall, struct wall_thread *thread, i
 void wall_credit_site(struct wall_thread *thread, const struct sighting *sighting,
                       int64_t credit_ns, int64_t length_ns)
 {
-    if (thread->is_paused)
+    if (thread->is_paused || sighting->time_ns < thread->sites_since_ns)
         return;
     struct wait_site *site = thread->sites;
     bool is_known = false;

@@ -146,6 +146,8 @@ struct wall_thread {
     /* Kept by wall_stacks.c. Stretches that wait for a stack: from a sample, and from a look. */
     stretch_list awake, unseen;
     struct wait_site sites[8];
+    /* What was seen before this is no site. */
+    int64_t sites_since_ns;
     bool has_sample;
     struct wall_place sample_place;
     /* How much more running time the last sample can stand for. */

@@ -90,6 +90,25 @@ FRAME static void timeline(void)
            clEnqueueReadBuffer(queue, scratch, CL_TRUE, 1, sizeof(host), host, 0, NULL, NULL));
 }
 
+FRAME static void nap_before_launches(void)
+{
+    for (int i = 0; i < 500; i++)
+        usleep(200);
+}
+
+/* Waits of one length, too short for most to be seen: before the first launch, and between. */
+static void naps(void)
+{
+    cl_command_queue queue = new_queue(0);
+    cl_kernel kernel = new_kernel("spin", scratch, 1);
+    nap_before_launches();
+    for (int i = 0; i < 100; i++) {
+        launch(queue, kernel, NULL, NULL);
+        CHECK(clFinish(queue));
+        usleep(200);
+    }
+}
+
 static void print_queue(cl_command_queue queue)
 {
     cl_queue_properties flags, list[8];
@@ -350,10 +369,12 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"timeline", timeline}, {"introspect", introspect}, {"flood", flood},
-        {"overflow", overflow}, {"crowd", crowd},           {"die", die},
-        {"pages", pages},       {"tangle", tangle},         {"bent", bent},
-        {"fail", fail},
+        {"timeline", timeline}, {"introspect", introspect},
+        {"flood", flood},       {"overflow", overflow},
+        {"crowd", crowd},       {"die", die},
+        {"pages", pages},       {"tangle", tangle},
+        {"bent", bent},         {"fail", fail},
+        {"naps", naps},
     };
     /* Names whatever layers there are once more, for the program that follows. */
     if (argc > 2 && !strcmp(argv[1], "twice")) {

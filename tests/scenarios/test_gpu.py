@@ -218,6 +218,19 @@ def test_named_twice_and_beside_another_layer(bench):
     assert bench.by_name("calls")["clEnqueueNDRangeKernel"]["Calls"] == 800
 
 
+def test_a_program_that_unloads_opencl_and_loads_it_again(bench):
+    plugin = bench.lab.build("opencl.c", "-shared", "-fPIC", "-Wl,--no-as-needed", "-lOpenCL")
+    bench.record(bench.lab.build("reload.c"), plugin, "crowd")
+    assert bench.by_name("kernels")["spin"]["Calls"] == 1600
+
+
+def test_no_idle_time_goes_to_a_wait_from_before_the_first_launch(bench):
+    bench.scenario("naps", mode="perf")
+    blocked = folded(bench.lab.heat, "--value", "gpu-idle-time", "--state", "blocked")
+    early = sum(ns for stack, ns in blocked.items() if re.search("nap_before|set_up", stack))
+    assert early < 0.05 * blocked.total()
+
+
 def test_without_a_gpu_or_a_platform_the_program_runs_with_a_note(bench):
     plain = bench.record("sh", "-c", "echo hello; exit 4", status=4)
     assert plain.result.stdout == "hello\n" and "no GPU calls" in plain.result.stderr

@@ -126,6 +126,9 @@ struct error *gpu_take_launch(struct gpu *gpu, struct gpu_process *process,
     if (gpu->pass)
         return flight.awaits_counts ? add_flight(process, raw.id, &flight) : NULL;
 
+    /* Setting up, as with a compiler's files, has many short waits and is no cause of any gap. */
+    if (!process->flights.count)
+        TRY(wall_forget_waits(gpu->collector->wall, event));
     struct item call;
     TRY(write_call(gpu, tracked, event, &raw.call, process->names.items[raw.call.name].string,
                    &call));
