@@ -8,7 +8,7 @@ import { Cache } from "../model/cache";
 import type { Range } from "../model/rows";
 import type { Page, Scene, Surroundings } from "../scene";
 
-/** Its formula cannot be worked out again here, so its mean over time stands for it. */
+/** Its formula cannot be worked out again here, so its sum or its mean over time stands for it. */
 function narrowed(metric: Metric, intervals: Interval[], indices: number[]): Metric {
   if (metric.state === "unavailable") return metric;
   const series = indices.map((index) => metric.series?.[index] ?? null);
@@ -23,7 +23,14 @@ function narrowed(metric: Metric, intervals: Interval[], indices: number[]): Met
     seconds += length;
   }
   if (!known) return { ...metric, series: undefined, overall: null };
-  return { ...metric, series, min, max, mean: sum / known, overall: weighed / seconds };
+  return {
+    ...metric,
+    series,
+    min,
+    max,
+    mean: sum / known,
+    overall: metric.unit === "count" ? sum : weighed / seconds,
+  };
 }
 
 /** Its times count from the start of the run. */
@@ -61,7 +68,8 @@ export class MetricsPage implements Page {
     const { metrics } = profile.report;
     const { isNarrowed, shown, kept } = selection;
     const remarks = [
-      isNarrowed && "Each figure is the mean over the intervals that touch the range.",
+      isNarrowed &&
+        "Counts are sums, and other figures means, over the intervals that touch the range.",
       !kept.isAll && "Counters cover the whole target, whatever the filters.",
     ];
     this.remark.textContent = remarks.filter(Boolean).join(" ");
