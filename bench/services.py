@@ -1,5 +1,5 @@
-"""PostgreSQL under pgbench and Redis under redis-benchmark, on loopback: started first, and attached
-to afterwards. It takes root."""
+"""PostgreSQL under pgbench and Redis under redis-benchmark, on loopback: started first, and
+attached to afterwards. It takes root."""
 
 import contextlib
 import json

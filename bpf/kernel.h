@@ -14,6 +14,7 @@
 #define PF_EXITING 0x00000004
 #define PF_KTHREAD 0x00200000
 #define MAX_PID_NS_LEVEL 32
+#define FIRST_PID_NAMESPACE 0xeffffffc
 #define PAGE_BYTES 4096
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -99,3 +100,8 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+
+/* The start of a struct bpf_perf_event_data: the registers that the sample has interrupted. */
+struct sample_context {
+    uint64_t other_registers[17], code_segment;
+};

@@ -23,7 +23,7 @@ static __always_inline uint32_t ration(const struct stack_plan *plan)
 
 /* Returning 0 keeps perf from writing a sample of its own. */
 SEC("perf_event")
-int take_sample(void *context)
+int take_sample(struct sample_context *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread *thread = NULL;
@@ -53,7 +53,9 @@ int take_sample(void *context)
         amount_ns = thread->timeline.sums_ns[BPF_PHASE_RUNNING] + now_ns -
                     thread->timeline.since_ns - thread->sampled_ns;
     }
-    if (!send_snapshot(context, task, thread, BPF_RECORD_SAMPLE, &plan, amount_ns, ticks, now_ns))
+    bool in_user_code = context->code_segment & 3;
+    if (!send_snapshot(in_user_code ? NULL : context, task, thread, BPF_RECORD_SAMPLE, &plan,
+                       amount_ns, ticks, now_ns))
         __sync_fetch_and_add(&shared.lost_samples, ticks);
     else if (thread)
         thread->sampled_ns += amount_ns;
@@ -162,9 +164,10 @@ static __always_inline bool belongs_to_family(struct task_struct *task)
 
 static __always_inline enum bpf_phase present_phase(struct task_struct *task)
 {
-    return BPF_CORE_READ_BITFIELD(task, on_cpu) ? BPF_PHASE_RUNNING
-           : task->__state                      ? BPF_PHASE_BLOCKED
-                                                : BPF_PHASE_PREEMPTED;
+    /* A byte in some kernels and an int in others, with the low byte first. */
+    uint8_t on_cpu = 0;
+    bpf_core_read(&on_cpu, sizeof(on_cpu), &task->on_cpu);
+    return on_cpu ? BPF_PHASE_RUNNING : task->__state ? BPF_PHASE_BLOCKED : BPF_PHASE_PREEMPTED;
 }
 
 /* Tells of a wait that has no copy, with all but the bytes of its stack. The thread may be

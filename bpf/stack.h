@@ -1,4 +1,4 @@
-/* Copies the part of the current thread's stack that is in use, a page at a time. */
+/* Copies the part of the current thread's stack that is in use. */
 #pragma once
 
 #include "threads.h"
@@ -17,6 +17,7 @@ enum {
 
 /* What a copy returns in place of 0. */
 #define COPY_NO_ROOM (-1)
+#define COPY_NOT_IN_MEMORY (-2)
 
 struct stack_plan {
     struct bpf_extent extents[2];
@@ -77,20 +78,18 @@ static __always_inline void plan_stack(struct task_struct *task, uint64_t sp,
     ret->extents[1] = (struct bpf_extent){sp - RED_ZONE_BYTES, size < room ? size : room};
 }
 
-/* Up to the end of one page. One that is not in memory, as of a large frame, is passed over. */
-__noinline int copy_piece(uint64_t address, uint64_t end, uint32_t offset, int64_t now_ns)
+/* `room` is a constant, as the verifier demands. */
+static __always_inline int fill_piece(uint64_t room, uint64_t address, uint64_t size,
+                                      uint32_t offset, int64_t now_ns)
 {
-    uint64_t size = PAGE_BYTES - address % PAGE_BYTES;
-    size = end - address < size ? end - address : size;
-    struct bpf_piece *piece = bpf_ringbuf_reserve(&ring, sizeof(*piece), 0);
+    struct bpf_piece *piece = bpf_ringbuf_reserve(&ring, sizeof(*piece) + room, 0);
     if (!piece)
         return COPY_NO_ROOM;
     /* Or the compiler would drop a check that the verifier needs. */
     barrier_var(size);
-    if (size > sizeof(piece->bytes) ||
-        bpf_probe_read_user(piece->bytes, size, (const void *)address)) {
+    if (size > room || bpf_probe_read_user(piece->bytes, size, (const void *)address)) {
         bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
-        return 0;
+        return COPY_NOT_IN_MEMORY;
     }
     piece->header = make_header(BPF_RECORD_PIECE, now_ns);
     piece->offset = offset;
@@ -99,18 +98,41 @@ __noinline int copy_piece(uint64_t address, uint64_t end, uint32_t offset, int64
     return 0;
 }
 
+/* Of up to one run. */
+__noinline int copy_piece(uint64_t address, uint64_t size, uint32_t offset, int64_t now_ns)
+{
+#define FILL_IF_WITHIN(room)                                                                       \
+    if (size <= (room))                                                                            \
+    return fill_piece(room, address, size, offset, now_ns)
+    FILL_IF_WITHIN(1 << 10);
+    FILL_IF_WITHIN(4 << 10);
+    FILL_IF_WITHIN(10 << 10);
+    FILL_IF_WITHIN(20 << 10);
+    FILL_IF_WITHIN(40 << 10);
+    return fill_piece(PAGES_PER_RUN * PAGE_BYTES, address, size, offset, now_ns);
+}
+
 static __always_inline uint64_t page_after(uint64_t address, uint64_t pages)
 {
     return (address & -PAGE_BYTES) + pages * PAGE_BYTES;
 }
 
-/* Linux 5.15 has only loops that the verifier unrolls, so the pages are copied in two short ones.
- */
+static __always_inline uint64_t bytes_before(uint64_t start, uint64_t pages, uint64_t end)
+{
+    uint64_t limit = page_after(start, pages);
+    return (end < limit ? end : limit) - start;
+}
+
+/* All at once if it can be; else by pages, without those that a large frame has never touched. */
 __noinline int copy_run(uint64_t start, uint64_t end, uint32_t offset, int64_t now_ns)
 {
+    int result = copy_piece(start, bytes_before(start, PAGES_PER_RUN, end), offset, now_ns);
+    if (result != COPY_NOT_IN_MEMORY)
+        return result;
     for (uint64_t page = 0, address = start; page < PAGES_PER_RUN && address < end;
          address = page_after(start, ++page)) {
-        if (copy_piece(address, end, offset + (address - start), now_ns))
+        if (copy_piece(address, bytes_before(address, 1, end), offset + (address - start),
+                       now_ns) == COPY_NO_ROOM)
             return COPY_NO_ROOM;
     }
     return 0;
@@ -135,7 +157,7 @@ static __always_inline uint64_t plan_bytes(const struct stack_plan *plan)
 static __always_inline bool copy_stack(const struct stack_plan *plan, int64_t now_ns)
 {
     const struct bpf_extent *first = &plan->extents[0], *second = &plan->extents[1];
-    return !copy_extent(first->address, first->address + first->size, 0, now_ns) &&
+    return !(first->size && copy_extent(first->address, first->address + first->size, 0, now_ns)) &&
            !copy_extent(second->address, second->address + second->size, first->size, now_ns);
 }
 
@@ -181,7 +203,8 @@ static __always_inline void submit_stack_record(struct bpf_stack_record *record,
 }
 
 /* Sends the current thread's stack. Whatever else has to be read at the moment of a sample, such as
- * the frames of an interpreter, belongs here beside copy_stack(). */
+ * the frames of an interpreter, belongs here beside copy_stack(). `context` is NULL if the
+ * thread was in user code, where even an empty walk of the kernel's stack would cost. */
 static __always_inline bool send_snapshot(void *context, struct task_struct *task,
                                           const struct thread *thread, uint32_t kind,
                                           const struct stack_plan *plan, uint64_t amount,
@@ -193,6 +216,7 @@ static __always_inline bool send_snapshot(void *context, struct task_struct *tas
         return false;
     record->amount = amount;
     record->ticks = ticks;
-    submit_stack_record(record, bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0));
+    submit_stack_record(
+        record, context ? bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0) : 0);
     return true;
 }

@@ -120,12 +120,16 @@ static __always_inline struct bpf_record_header make_header(uint32_t kind, int64
 static __always_inline void describe(struct task_struct *task, const struct thread *thread,
                                      uint32_t kind, int64_t now_ns, struct bpf_thread_record *ret)
 {
-    uint64_t address = address_of(task);
     ret->header = make_header(kind, now_ns);
-    ret->tid = task_number(address);
-    ret->pid = task->pid == task->tgid ? ret->tid : process_number(address);
+    if (settings.pid_namespace == FIRST_PID_NAMESPACE) {
+        ret->tid = task->pid;
+        ret->pid = task->tgid;
+    } else {
+        ret->tid = task_number(address_of(task));
+        ret->pid = task->pid == task->tgid ? ret->tid : process_number(address_of(task));
+    }
     ret->parent_pid = ret->parent_tid = 0;
-    bpf_probe_read_kernel(ret->name, sizeof(ret->name), task->comm);
+    __builtin_memcpy(ret->name, task->comm, sizeof(ret->name));
     if (settings.follows_switches && thread && !thread->has_ended)
         ret->timeline = thread->timeline;
     else

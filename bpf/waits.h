@@ -9,11 +9,11 @@
 #include "stack.h"
 
 /* Each copy adds this, and more for a large stack, to its CPU's debt, which widens the gap. That
- * holds a CPU to 2,500 copies a second. */
-#define COPY_DEBT_NS 400000
+ * holds a CPU to 1,250 copies a second. */
+#define COPY_DEBT_NS 800000
 #define MIN_GAP_NS 500000
 /* The debt that a burst may run up for nothing. */
-#define FREE_DEBT_NS 20000000
+#define FREE_DEBT_NS 100000000
 
 struct cpu {
     int64_t in_debt_until_ns;

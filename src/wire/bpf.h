@@ -6,7 +6,6 @@
 #define BPF_NAME_BYTES 16
 
 enum {
-    BPF_PIECE_BYTES = 4096,
     BPF_MAX_STACK_BYTES = 2 << 20,
     /* The default of kernel.perf_event_max_stack. */
     BPF_MAX_KERNEL_DEPTH = 127,
@@ -107,7 +106,7 @@ struct bpf_piece {
     struct bpf_record_header header;
     /* Within the record's extents, laid end to end. */
     uint32_t offset, size;
-    uint8_t bytes[BPF_PIECE_BYTES];
+    uint8_t bytes[];
 };
 
 struct bpf_thread_record {
