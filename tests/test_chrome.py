@@ -64,6 +64,11 @@ def test_as_rocprof_writes(save):
     assert not info(path)["warnings"]
 
 
+def test_a_range_of_time_takes_its_part_of_a_slice(save):
+    path = save([{"ph": "X", "pid": "app", "name": "long", "ts": 0, "dur": 1000}])
+    assert folded(path, "--from=250us", "--to=350us") == {"app;long": 100_000}
+
+
 def test_overlap_is_no_call_but_rounding_is(save):
     slices = [("a", 0, 100), ("late", 90, 11), ("b", 200, 100), ("overlap", 250, 100)]
     path = save([{"ph": "X", "name": name, "ts": ts, "dur": dur} for name, ts, dur in slices])

@@ -286,6 +286,7 @@ static struct error *emit(struct slice_visitor *visitor, const struct slice *sli
     struct sample sample = {start_ns, stack, chrome->thread, 0, chrome->values.count, values};
     run_info_cover(&profile->run, start_ns, start_ns + duration_ns);
     if (!chrome->is_own) {
+        sample.duration_ns = duration_ns;
         values[0].amount = duration_ns;
         values[1].amount = is_last;
     } else if (is_last && slice->tag) {
