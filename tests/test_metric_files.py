@@ -253,7 +253,7 @@ def test_each_built_in_metric_has_a_unit_and_a_meaning():
     table = listed("--cpuid=AuthenticAMD-25-11-1")
     assert {"IPC", "CPI", "retiring", "page-faults"} <= set(table)
     assert set(table) == {m["name"] for file in BUILT_IN for m in file["metrics"]}
-    assert all(row["unit"] and row["description"].startswith("High: ") for row in table.values())
+    assert all(row["unit"] and row["description"].startswith("If high: ") for row in table.values())
 
 
 @needs_corpus
