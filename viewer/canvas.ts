@@ -32,10 +32,10 @@ export function onResize(target: Element, callback: () => void): void {
   );
 }
 
-/** Writes as much of a name as fits into a box whose middle is at `y`. */
+/** Writes the first spelling that fits, or the start of the last, into a box whose middle is at `y`. */
 export function writeLabel(
   pen: Pen,
-  name: string,
+  spellings: () => string[],
   x: number,
   y: number,
   width: number,
@@ -43,7 +43,7 @@ export function writeLabel(
 ): void {
   if (width < MIN_LABEL_WIDTH) return;
   pen.fillStyle = ink;
-  pen.fillText(fitted(pen, name, width - 2 * LABEL_INSET), x + LABEL_INSET, y);
+  pen.fillText(fitted(pen, spellings(), width - 2 * LABEL_INSET), x + LABEL_INSET, y);
 }
 
 export function hatch(pen: Pen, x: number, y: number, width: number, height: number): void {
@@ -77,31 +77,10 @@ function lengthWithin(pen: Pen, text: string, room: number): number {
   return length;
 }
 
-/** A qualified name that does not fit loses its namespaces and template arguments before its end. */
-function fitted(pen: Pen, name: string, room: number): string {
-  if (lengthWithin(pen, name, room) === name.length) return name;
-  const label = shortened(name);
-  if (lengthWithin(pen, label, room) === label.length) return label;
-  const length = lengthWithin(pen, label, room - ELLIPSIS_WIDTH);
-  return length > 2 ? `${label.slice(0, length)}…` : "";
-}
-
-export function shortened(name: string): string {
-  if (!/[<:/]/.test(name)) return name;
-  let bare = "";
-  let depth = 0;
-  for (const character of name) {
-    if (character === "<") depth++;
-    if (!depth) bare += character;
-    if (character === ">" && depth) depth--;
-  }
-  if (depth || !bare || /[ (]/.test(bare)) return name;
-  return (
-    bare
-      .slice(bare.lastIndexOf("/") + 1)
-      .split("::")
-      .filter(Boolean)
-      .slice(-2)
-      .join("::") || name
-  );
+function fitted(pen: Pen, spellings: string[], room: number): string {
+  const whole = spellings.find((text) => lengthWithin(pen, text, room) === text.length);
+  if (whole) return whole;
+  const shortest = spellings[spellings.length - 1];
+  const length = lengthWithin(pen, shortest, room - ELLIPSIS_WIDTH);
+  return length > 2 ? `${shortest.slice(0, length)}…` : "";
 }

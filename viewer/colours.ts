@@ -79,6 +79,6 @@ export function kindColour(kind: Kind, dark: boolean, name = ""): string {
 /** From blue at -1 through grey to red at 1. */
 export function changeColour(change: number, dark: boolean): string {
   const strength = Math.min(1, Math.abs(change));
-  const lightness = dark ? 23 + 20 * strength : 91 - 27 * strength;
+  const lightness = dark ? 23 + 20 * strength : 91 - 22 * strength;
   return `hsl(${change > 0 ? 6 : 218} ${(dark ? 70 : 90) * Math.sqrt(strength)}% ${lightness}%)`;
 }

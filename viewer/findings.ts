@@ -1,6 +1,5 @@
 // A few sentences on the whole run. Each is computed from the data, and leads to its evidence.
 
-import { shortened } from "./canvas";
 import { KINDS } from "./colours";
 import { amount, growth, printable, roughShare, rounded, signedAmount } from "./format";
 import { isLiveHeap } from "./model/activity";
@@ -12,6 +11,8 @@ import type { Settings } from "./view";
 export interface Finding {
   parts: string[];
   evidence: Settings;
+  /** It only fills a place that no other finding wants. */
+  isMinor?: boolean;
 }
 
 const MOST_FINDINGS = 3;
@@ -23,7 +24,7 @@ function says(texts: TemplateStringsArray, ...inserts: (string | { name: string 
   const parts = [texts[0]];
   for (const [i, insert] of inserts.entries()) {
     if (typeof insert === "string") parts[parts.length - 1] += insert + texts[i + 1];
-    else parts.push(shortened(insert.name), texts[i + 1]);
+    else parts.push(insert.name, texts[i + 1]);
   }
   return parts;
 }
@@ -171,6 +172,7 @@ function hottest(profile: Profile): Finding[] {
     findings.push({
       parts: says`${branch} has ${part(branch.total)} of ${what}, with what it calls.`,
       evidence: { graph: "callees", function: branch.name },
+      isMinor: true,
     });
   const kernel = rows.reduce(
     (sum, row) => sum + (names.kind(row.id) === KINDS.kernel ? row.self : 0),
@@ -188,6 +190,8 @@ function hottest(profile: Profile): Finding[] {
 export function findings(profile: Profile): Finding[] {
   const lists = [changes, gpu, alarms, hottest, waits, leaks].map((source) => source(profile));
   const ranked = lists.flatMap((list) => list.map((finding, rank) => ({ finding, rank })));
-  ranked.sort((a, b) => a.rank - b.rank);
+  ranked.sort(
+    (a, b) => Number(a.finding.isMinor ?? 0) - Number(b.finding.isMinor ?? 0) || a.rank - b.rank,
+  );
   return ranked.slice(0, MOST_FINDINGS).map(({ finding }) => finding);
 }

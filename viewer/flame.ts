@@ -3,13 +3,16 @@
 
 import { hatch, onResize, type Pen, prepare, themeColour, writeLabel } from "./canvas";
 import { element } from "./dom";
+import { count } from "./format";
+import { Ladder, ROW } from "./ladder";
 import type { Frame } from "./model/frames";
 
-const ROW = 20;
 const MIN_WIDTH = 0.25;
+/** A frame is of the trunk if it takes this much of the width. */
+const TRUNK = 0.9;
 
 export interface Look {
-  label: string;
+  spellings(): string[];
   fill: string;
   hatched: boolean;
   faded: boolean;
@@ -51,6 +54,8 @@ export class FlameGraph {
   /** By depth: where frames are too narrow to draw. Left empty, that would look like self. */
   private crowds: { x: number; width: number }[][] = [];
   private width = 0;
+  private ladder = new Ladder();
+  private squeezes = true;
 
   constructor(private readonly owner: FlameOwner) {
     const at = (event: MouseEvent) => this.frameAt(event.offsetX, event.offsetY);
@@ -66,9 +71,10 @@ export class FlameGraph {
     onResize(this.element, () => this.resize());
   }
 
-  /** Draws the graph that `frame` belongs to, zoomed to it. */
-  show(frame: Frame): void {
-    if (frame !== this.zoomed) {
+  /** Draws the graph that `frame` belongs to, zoomed to it. `squeezes` allows a thin trunk. */
+  show(frame: Frame, squeezes: boolean): void {
+    if (frame !== this.zoomed || squeezes !== this.squeezes) {
+      this.squeezes = squeezes;
       if (frame !== this.pointed) {
         this.pointed = undefined;
         this.owner.onPoint(undefined, 0, 0);
@@ -78,6 +84,33 @@ export class FlameGraph {
       this.scrollTo(frame, Math.min(12, this.rows.length - frame.depth));
     }
     this.resize();
+  }
+
+  /** Scrolls to the widest of the wanted frames, unless one of them is in view. */
+  reveal(isWanted: (frame: Frame) => boolean): void {
+    const boxes = this.boxes(isWanted);
+    const { scrollTop, clientHeight } = this.element;
+    const isInView = ({ frame, width }: Box) => {
+      const y = this.ladder.top(frame.depth) - scrollTop;
+      return y >= 0 && y + ROW <= clientHeight && width >= boxes[0].width / 4;
+    };
+    if (!boxes.length || boxes.some(isInView)) return;
+    this.scrollTo(boxes[0].frame, 4);
+    this.draw();
+  }
+
+  /** Points at the next of the wanted frames, from the widest on, or back. */
+  step(isWanted: (frame: Frame) => boolean, by: 1 | -1): void {
+    const boxes = this.boxes(isWanted);
+    const index = boxes.findIndex(({ frame }) => frame === this.pointed);
+    if (boxes.length)
+      this.pointAt(boxes[index < 0 ? 0 : (index + by + boxes.length) % boxes.length]);
+  }
+
+  /** The widest first. */
+  private boxes(isWanted: (frame: Frame) => boolean): Box[] {
+    const boxes = this.rows.slice(this.zoomed?.depth).flat();
+    return boxes.filter(({ frame }) => isWanted(frame)).sort((a, b) => b.width - a.width);
   }
 
   private resize(): void {
@@ -112,26 +145,46 @@ export class FlameGraph {
       this.crowds[depth + 1] = crowds;
       if (row.length || crowds.length) this.rows.push(row);
     }
-    this.content.style.height = `${this.rows.length * ROW}px`;
+    const trunk = this.rows.filter(([first]) => first?.width >= TRUNK * this.width).length;
+    const { depth } = this.zoomed;
+    this.ladder = new Ladder(depth, this.squeezes ? trunk - depth : 0);
+    this.content.style.height = `${this.ladder.top(this.rows.length)}px`;
   }
 
   private draw(): void {
+    const { ladder, rows } = this;
     const { clientHeight, scrollTop } = this.element;
-    const height = Math.min(clientHeight, this.rows.length * ROW);
+    const height = Math.min(clientHeight, ladder.top(rows.length));
     const pen = prepare(this.canvas, this.width, height);
     const ink = themeColour("ink");
-    const end = Math.min(this.rows.length, Math.ceil((scrollTop + height) / ROW));
-    for (let depth = Math.max(0, Math.floor(scrollTop / ROW)); depth < end; depth++) {
-      const y = Math.round(depth * ROW - scrollTop);
+    const end = Math.min(rows.length, ladder.depthAt(scrollTop + height) + 1);
+    for (let depth = ladder.depthAt(Math.max(scrollTop, 0)); depth < end; depth++) {
+      const y = Math.round(ladder.top(depth) - scrollTop);
+      const room = ladder.top(depth + 1) - ladder.top(depth);
+      const tall = room > 2 ? room - 1 : room;
+      if (!tall) continue;
       pen.globalAlpha = 0.12;
       pen.fillStyle = ink;
-      for (const crowd of this.crowds[depth] ?? []) pen.fillRect(crowd.x, y, crowd.width, ROW - 1);
+      for (const crowd of this.crowds[depth] ?? []) pen.fillRect(crowd.x, y, crowd.width, tall);
       pen.globalAlpha = 1;
-      for (const box of this.rows[depth]) this.drawBox(pen, box, y, ink);
+      for (const box of rows[depth]) this.drawBox(pen, box, y, tall, ink);
     }
+    if (ladder.thin.count) this.drawThinCount(pen, ink);
   }
 
-  private drawBox(pen: Pen, box: Box, y: number, ink: string): void {
+  private drawThinCount(pen: Pen, ink: string): void {
+    const { first, count: frames, height } = this.ladder.thin;
+    const text = `${count(frames)} frames; F shows them`;
+    const y = Math.round(first * ROW + height / 2 - this.element.scrollTop);
+    pen.fillStyle = themeColour("panel");
+    pen.beginPath();
+    pen.roundRect(4, y - 9, pen.measureText(text).width + 16, 17, 8);
+    pen.fill();
+    pen.fillStyle = ink;
+    pen.fillText(text, 12, y);
+  }
+
+  private drawBox(pen: Pen, box: Box, y: number, height: number, ink: string): void {
     const look = this.owner.look(box.frame);
     // Whole pixels are sharper, and faster to fill.
     const x = Math.round(box.x);
@@ -139,19 +192,19 @@ export class FlameGraph {
     const isAncestor = box.frame.depth < (this.zoomed?.depth ?? 0);
     if (look.faded || isAncestor) pen.globalAlpha = look.faded ? 0.25 : 0.5;
     pen.fillStyle = look.fill;
-    pen.fillRect(x, y, width, ROW - 1);
-    if (look.hatched && width > 8) hatch(pen, x, y, width, ROW - 1);
+    pen.fillRect(x, y, width, height);
+    if (look.hatched && width > 8) hatch(pen, x, y, width, height);
     if (look.faded || isAncestor) pen.globalAlpha = 0.65;
-    writeLabel(pen, look.label, x, y + ROW / 2, width, ink);
+    if (height > ROW / 2) writeLabel(pen, look.spellings, x, y + ROW / 2, width, ink);
     if (look.faded || isAncestor) pen.globalAlpha = 1;
     if (box.frame === this.pointed || look.outlined) {
       pen.strokeStyle = ink;
-      pen.strokeRect(x + 0.5, y + 0.5, Math.max(width - 1, 0), ROW - 2);
+      pen.strokeRect(x + 0.5, y + 0.5, Math.max(width - 1, 0), height - 1);
     }
   }
 
   private frameAt(x: number, y: number): Frame | undefined {
-    const row = this.rows[Math.floor((y + this.element.scrollTop) / ROW)];
+    const row = this.rows[this.ladder.depthAt(y + this.element.scrollTop)];
     return row?.find((box) => x >= Math.round(box.x) && x < Math.round(box.x + box.width))?.frame;
   }
 
@@ -165,8 +218,8 @@ export class FlameGraph {
 
   /** Brings into view the frame's row and those after it, `rows` in all. */
   private scrollTo(frame: Frame, rows: number): void {
-    const top = frame.depth * ROW;
-    const least = top + rows * ROW - this.element.clientHeight;
+    const top = this.ladder.top(frame.depth);
+    const least = this.ladder.top(frame.depth + rows) - this.element.clientHeight;
     this.element.scrollTop = Math.min(top, Math.max(this.element.scrollTop, least));
   }
 
@@ -185,13 +238,13 @@ export class FlameGraph {
     if (!(event.key in targets)) return;
     event.preventDefault();
     const box = targets[event.key];
-    if (!box) return;
-    this.scrollTo(box.frame, 1);
+    if (box) this.pointAt(box);
+  }
+
+  private pointAt({ frame, x }: Box): void {
+    this.scrollTo(frame, 1);
     const { left, top } = this.element.getBoundingClientRect();
-    this.point(
-      box.frame,
-      left + box.x,
-      top + (box.frame.depth + 0.5) * ROW - this.element.scrollTop,
-    );
+    const y = this.ladder.top(frame.depth) + ROW / 2 - this.element.scrollTop;
+    this.point(frame, left + x, top + y);
   }
 }

@@ -3,10 +3,11 @@ import { element } from "./dom";
 const KEYS = [
   ["1 to 5", "go to a page"],
   ["V", "the next value"],
-  ["/", "search"],
+  ["/", "search; Enter then goes from match to match"],
   ["I", "invert the flame graph"],
   ["C", "the callers, then the callees, of the chosen function"],
   ["R, L", "fold recursion, or libraries"],
+  ["F", "hide the table, and give every frame its full height"],
   ["← ↑ ↓ →", "move in the flame graph or the timeline"],
   ["Enter", "zoom to the frame, or to what is selected"],
   ["W, S", "narrow or widen the range of time; so does Ctrl with the wheel on the timeline"],

@@ -16,6 +16,8 @@ viewer_modules = files(
   'format.ts',
   'header.ts',
   'help.ts',
+  'labels.ts',
+  'ladder.ts',
   'metric_cards.ts',
   'metric_data.ts',
   'model/activity.ts',

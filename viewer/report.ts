@@ -133,8 +133,10 @@ class App {
   }
 
   private listFindings(): void {
+    const { labels } = this.profile.names;
     for (const { parts, evidence } of findings(this.profile)) {
-      const texts = parts.map((part, i) => (i % 2 ? element("code", {}, part) : part));
+      const code = (title: string) => element("code", { title }, labels.brief(title));
+      const texts = parts.map((part, i) => (i % 2 ? code(part) : part));
       const link = element("a", { href: this.view.link(evidence) }, span("", ...texts));
       link.onclick = () => {
         link.href = this.view.link(evidence);

@@ -82,10 +82,9 @@ export class Strip {
       (sum, part) => sum + Number(part !== 0),
       0,
     );
-    // Counts need several samples to a bar, or the strip would show nothing but chance.
-    const count = Math.round(
-      Math.min(width / 3, unit === "nanoseconds" ? width : Math.max(filled / 4, 60)),
-    );
+    // A bar needs several samples, or it would show nothing but chance. Other times are measured.
+    const isMeasured = unit === "nanoseconds" && name !== "cpu-time";
+    const count = Math.round(Math.min(width / 3, isMeasured ? width : Math.max(filled / 6, 60)));
     const isLevel = isLiveHeap(name);
     const layers = isLevel
       ? [liveHeap(profile, value, selection.kept, range, width)]
@@ -145,8 +144,9 @@ function spellRate(rate: number, name: string, unit: string): string {
   const takers = { "cpu-time": "CPUs", "wall-time": "threads", "gpu-time": "commands at once" }[
     name
   ];
+  const number = Number(rate.toPrecision(2));
   return typeof takers === "string"
-    ? `${Number(rate.toPrecision(2))} ${takers}`
+    ? `${number} ${number === 1 ? takers.replace(/s\b/, "") : takers}`
     : `${amount(Math.round(rate * 1e9), unit)} a second`;
 }
 

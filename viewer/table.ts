@@ -2,6 +2,7 @@
 
 import { bar, type Child, element, fill, span } from "./dom";
 import { amount, count, share } from "./format";
+import { baseName, type Labels } from "./labels";
 
 export interface Column<Row> {
   title: string;
@@ -92,20 +93,25 @@ export class Table<Row extends { name: string }> {
   }
 }
 
+/** A name in brief, and after it where its code is, as far as there is room. */
+export function nameCell(labels: Labels, title: string, onclick?: () => void, place = ""): Child[] {
+  const { name, file } = labels.parts(title);
+  const where = file || baseName(place);
+  return [
+    onclick ? element("button", { title, onclick }, name) : element("span", { title }, name),
+    where && element("small", { title: place }, where),
+  ];
+}
+
 export function nameColumn<Row extends { name: string }>(
+  labels: Labels,
   title: string,
   onPick?: (row: Row) => void,
-  mark: (row: Row) => Child = () => null,
 ): Column<Row> {
   return {
     title,
     className: "name",
-    cell: (row) => [
-      mark(row),
-      onPick
-        ? element("button", { title: row.name, onclick: () => onPick(row) }, row.name)
-        : element("span", { title: row.name }, row.name),
-    ],
+    cell: (row) => nameCell(labels, row.name, onPick && (() => onPick(row))),
   };
 }
 

@@ -15,6 +15,7 @@ export type Key =
   | "zoom"
   | "function"
   | "fold"
+  | "hide"
   | "detail"
   | "width"
   | "colour"

@@ -58,7 +58,8 @@ class Page:
     def table(self, selector="#functions"):
         return self.evaluate(
             f"""[...document.querySelectorAll("{selector} tbody tr")].map(row =>
-                [...row.querySelectorAll(".amount, .share, .verdict, .name, .number, .line")]
+                [...row.querySelectorAll(
+                    ".amount, .share, .verdict, .name > :is(button, span[title]), .number, .line")]
                     .map(e => e.textContent))"""
         )
 

@@ -229,13 +229,52 @@ def test_an_empty_profile_says_why(page, small, tmp_path):
 
 def test_a_stack_30000_deep(page, tmp_path):
     stack = ";".join(f"f{depth}" for depth in range(1, 30001))
-    page.show(report(write_folded(tmp_path / "deep.folded", {stack: 3})))
+    page.show(report(write_folded(tmp_path / "deep.folded", {stack: 3})), "hide=table")
     page.evaluate("document.getElementById('flame').scrollTop = 1e9")
     box = page.box("#flame")
     page.move(box["x"] + 100, box["y"] + box["height"] - ROW / 2)
     assert page.tooltip()[0] == "f30000"
     page.press("i")
     assert page.frame_at(0.5, 1)[0] == "f30000"
+
+
+def test_a_long_trunk_is_drawn_thin(page, tmp_path):
+    trunk = ";".join(f"t{depth}" for depth in range(1, 61))
+    page.show(report(write_folded(tmp_path / "trunk.folded", {f"{trunk};a": 3, f"{trunk};b": 1})))
+    seen = [page.frame_at(0.9, depth)[:1] for depth in range(9)]
+    assert seen[:2] == [["all"], ["t1"]] and seen[-3:] == [["t60"], ["b"], []]
+    page.press("f")
+    assert page.isHidden("#functions") and page.frame_at(0.9, 30)[0] == "t30"
+
+
+def test_matches_are_brought_into_view_one_by_one(page, tmp_path):
+    deep = ";".join(f"t{depth}" for depth in range(1, 61))
+    stacks = {f"a;{deep};needle1": 3, f"b;{deep};needle2": 2}
+    page.show(report(write_folded(tmp_path / "deep.folded", stacks)))
+    page.fill("#search", "needle")
+    assert page.evaluate("document.getElementById('flame').scrollTop") > 30 * ROW
+    for name in ("needle1", "needle2", "needle1"):
+        page.press("Enter")
+        assert page.tooltip()[0] == name
+
+
+def test_long_names_are_shortened_and_keep_their_meaning(page, tmp_path):
+    names = {
+        "std::vector<std::pair<int, long>, std::allocator<int> >::operator[]": "vector::operator[]",
+        "ns::Matrix<double, 3, 3, ns::RowMajor>::operator<<(int, char) const": "Matrix::operator<<",
+        "Lorg/mozilla/javascript/ScriptableObject;.getSlot_[j]": "ScriptableObject.getSlot_[j]",
+        "github.com/some/body/internal/server.(*Conn).serve": "server.(*Conn).serve",
+        "<alloc::vec::Vec<T, A> as core::ops::drop::Drop>::drop": "Vec::drop",
+        "get (/usr/lib/python3/dist-packages/requests/api.py)_[p]": "get",
+    }
+    recording = Recording()
+    for i, name in enumerate(names):
+        recording.add(0, [Frame(name)], values={"cpu-time": 10 - i})
+    page.show(report(recording.finish(MS).save(tmp_path / "long.heat")))
+    assert [row[-1] for row in page.table()] == list(names.values())
+    assert page.texts("#functions small") == ["requests/api.py"]
+    page.fill("#search", "^get$")
+    assert len(page.table()) == 1
 
 
 def test_a_huge_profile_is_thinned_and_stays_exact(page, tmp_path):

@@ -126,6 +126,14 @@ def test_the_timeline_explains_kernels_gaps_and_samples(page, gpu):
     assert page.settings()["function"] == "load_batch" and page.isVisible("#graph")
 
 
+def test_a_deep_thread_leaves_room_for_the_others(page, tmp_path):
+    recording = Recording().add(MS, ";".join(f"f{i}" for i in range(30))).add(MS, "run", WORKER)
+    page.show(report(recording.finish(2 * MS).save(tmp_path / "deep.heat")), "page=timeline")
+    short = page.box("#lanes > [title^='stacks (12 of ']")["height"]
+    page.click("#lanes >> text=stacks (12 of")
+    assert page.box("#lanes > .inner:has(button)")["height"] > 2 * short
+
+
 def test_the_gpu_page_agrees_with_the_command(page, gpu):
     def expected(name, *options):
         return [

@@ -3,18 +3,16 @@
 import { KINDS, type Kind, kindColour, kindOf } from "../colours";
 import type { Report } from "../data";
 import { printable } from "../format";
+import { baseName, Labels, packageOf, scriptFunction } from "../labels";
 import { entry } from "./cache";
 import { ROOT } from "./tree";
 
 export const THINNED = 0;
 
-export function baseName(path: string): string {
-  return path.slice(path.lastIndexOf("/") + 1);
-}
-
 export class Names {
   /** By site. */
   readonly texts: string[];
+  readonly labels: Labels;
   readonly nameOfSite: Int32Array;
   /** Whether any two sites have one name. */
   readonly areShared: boolean;
@@ -24,6 +22,7 @@ export class Names {
 
   constructor(private readonly report: Report) {
     this.texts = ["[thinned]", ...report.names.map((name) => printable(name) || "[unknown]")];
+    this.labels = new Labels(this.texts);
     this.kinds = this.texts.map((text, site) =>
       site === THINNED ? KINDS.thinned : kindOf(text, report.origins?.[site - 1][0] ?? ""),
     );
@@ -66,8 +65,10 @@ export class Names {
     return this.path(name, 2) || this.path(name, 1);
   }
 
-  /** The shared library, or the kernel, that its code is in; empty for the program's own. */
+  /** The shared library, the kernel or the package that its code is in; empty for the program's own. */
   library(name: number): string {
+    const script = scriptFunction(this.texts[name]);
+    if (script) return packageOf(script.file);
     if (this.kind(name) === KINDS.kernel || this.texts[name].endsWith("_[k]")) return "kernel";
     const file = baseName(this.path(name, 1)) || /^(\S+)\+0x/.exec(this.texts[name])?.[1] || "";
     return /\.so(\.|$)/.test(file) ? file : "";

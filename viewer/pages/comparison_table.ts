@@ -3,6 +3,7 @@
 import type { FunctionChange } from "../data";
 import { span } from "../dom";
 import { amount, growth, signedAmount } from "../format";
+import type { Labels } from "../labels";
 import { type Column, nameColumn, Table } from "../table";
 
 export function verdict({ status, significant, self, total }: FunctionChange): string {
@@ -12,6 +13,7 @@ export function verdict({ status, significant, self, total }: FunctionChange): s
 }
 
 export function comparisonTable(
+  labels: Labels,
   unit: string,
   onPick: (row: FunctionChange) => void,
 ): Table<FunctionChange> {
@@ -44,5 +46,5 @@ export function comparisonTable(
     cell: (row) => [span(row.significant ? `pill ${row.status}` : "quiet", verdict(row))],
   };
   const columns = [...measure("Self", "self"), ...measure("Total", "total"), verdicts];
-  return new Table([...columns, nameColumn("Function", onPick)]);
+  return new Table([...columns, nameColumn(labels, "Function", onPick)]);
 }

@@ -36,6 +36,8 @@ export class FlamePage implements Page, FlameOwner {
   private readonly legend = element("div", { id: "legend" });
   private readonly empty = element("p", { id: "empty" });
   private readonly legendDrawn = new Cache<void>();
+  private readonly sought = new Cache<void>();
+  private readonly revealed = new Cache<void>();
   private readonly matches = new Cache<boolean[] | undefined>();
   private readonly matchText = new Cache<string>();
 
@@ -73,7 +75,12 @@ export class FlamePage implements Page, FlameOwner {
       checkbox(view, "fold", item, `Fold ${item}`),
     );
     const search = searchBox(view, "Search by regular expression");
-    this.controls = [kinds, widths, colours, ...folds, search];
+    search.element.onkeydown = ({ key, shiftKey }) => {
+      if (key === "Enter") this.flame.step((frame) => this.isMatch(frame), shiftKey ? -1 : 1);
+    };
+    search.element.onblur = () => this.scene.tooltip.hide();
+    const hide = checkbox(view, "hide", "table", "Hide table");
+    this.controls = [kinds, widths, colours, ...folds, hide, search];
     this.changeControls.append("Width", widths.element, "Colour", colours.element);
     this.unzoom.onclick = () => view.set({ zoom: "" });
     const choose = (graph: string) => view.set({ graph, ...settings(graph) });
@@ -82,6 +89,7 @@ export class FlamePage implements Page, FlameOwner {
       c: () => choose({ callers: "callees", callees: "" }[this.kind as string] ?? "callers"),
       r: () => view.toggle("fold", "recursion"),
       l: () => view.toggle("fold", "libraries"),
+      f: () => view.toggle("hide", "table"),
     };
     const tools = [kinds.element, ...folds.map((fold) => fold.element), this.changeControls];
     this.element = element(
@@ -93,7 +101,7 @@ export class FlamePage implements Page, FlameOwner {
         element("nav", {}, ...tools, span("spacer"), this.matchedShare, search.element),
         this.flame.element,
         this.empty,
-        element("footer", {}, this.legend, this.zoomText, this.unzoom),
+        element("footer", {}, this.legend, this.zoomText, this.unzoom, hide.element),
       ),
       this.panels.element,
     );
@@ -134,11 +142,21 @@ export class FlamePage implements Page, FlameOwner {
     this.flame.element.hidden = !root.width;
     this.unzoom.hidden = !zoomed.parent;
     this.zoomText.textContent = zoomed.parent
-      ? `${share(zoomed.width, root.width)} in ${names.text(zoomed.name)}`
+      ? `${share(zoomed.width, root.width)} in ${names.labels.brief(names.text(zoomed.name))}`
       : root.width
         ? "Click a frame to zoom"
         : "";
-    this.flame.show(zoomed);
+    this.flame.show(zoomed, !search && !view.has("hide", "table"));
+    this.sought.get([search, root], () => {
+      if (search) this.flame.reveal((frame) => this.isMatch(frame));
+    });
+    this.revealed.get([this.chosen], () => {
+      if (this.chosen) this.flame.reveal(({ name }) => name === this.chosen);
+    });
+  }
+
+  private isMatch({ name }: Frame): boolean {
+    return this.matched?.[name] ?? false;
   }
 
   private describeMatch(): string {
@@ -173,14 +191,24 @@ export class FlamePage implements Page, FlameOwner {
     );
   }
 
-  private changeFill(frame: Frame, label: string): string {
+  /** Only functions and the whole are tested, so a process or a thread goes by what it calls. */
+  private isSignificant(frame: Frame): boolean {
+    const { names, report } = this.scene.profile;
+    const change = frame.parent
+      ? this.changes.get(names.text(frame.name))
+      : report.comparison?.total;
+    if (change) return change.significant;
+    return frame.depth <= 2 && frame.children.some((child) => this.isSignificant(child));
+  }
+
+  private changeFill(frame: Frame): string {
     const { profile, view, dark } = this.scene;
     const { comparison } = profile.report;
     const { base, own } =
       view.get("colour") === "self" && !this.isInverted ? frame.self : frame.total;
     const speed = 1 + (comparison?.drift ?? 0);
     const part = (own - base * speed) / Math.max(frame.total.base, frame.total.own);
-    const isNoise = comparison && !this.changes.get(label)?.significant;
+    const isNoise = comparison && !this.isSignificant(frame);
     const strength = Math.sqrt(Math.abs(part)) * (isNoise ? NOISE_STRENGTH : 1.5);
     return changeColour(Math.sign(part) * strength, dark);
   }
@@ -189,10 +217,8 @@ export class FlamePage implements Page, FlameOwner {
     const { names } = this.scene.profile;
     const label = names.text(frame.name);
     return {
-      label,
-      fill: this.value.is_signed
-        ? this.changeFill(frame, label)
-        : names.fill(frame.name, this.scene.dark),
+      spellings: () => names.labels.spellings(label),
+      fill: this.value.is_signed ? this.changeFill(frame) : names.fill(frame.name, this.scene.dark),
       hatched: names.kind(frame.name).hatched ?? false,
       faded: this.matched !== undefined && !this.matched[frame.name],
       outlined: frame.name === this.chosen,
@@ -233,7 +259,8 @@ export class FlamePage implements Page, FlameOwner {
     const { names, report } = this.scene.profile;
     const change = this.changes.get(names.text(name));
     if (report.comparison) return change && `This function, in all: ${verdict(change)}`;
-    return [names.kind(name).label, names.place(name)].filter(Boolean).join(" · ");
+    const place = names.text(name).includes(`(${names.place(name)})`) ? "" : names.place(name);
+    return [names.kind(name).label, place].filter(Boolean).join(" · ");
   }
 
   onZoom(frame: Frame): void {

@@ -4,12 +4,12 @@ import { isDark } from "../colours";
 import { type Control, chooser } from "../controls";
 import { type Child, element, fill, span, swatch } from "../dom";
 import { count } from "../format";
+import { baseName } from "../labels";
 import { Cache, greatest } from "../model/cache";
-import { baseName } from "../model/names";
 import type { FunctionRow, Profile } from "../model/profile";
 import type { Scene } from "../scene";
 import { matcherFor } from "../search";
-import { type Column, nameColumn, shareColumn, Table } from "../table";
+import { type Column, nameCell, shareColumn, Table } from "../table";
 import type { View } from "../view";
 import { comparisonTable } from "./comparison_table";
 import { sourceListing } from "./source_listing";
@@ -18,15 +18,17 @@ import { sourceListing } from "./source_listing";
 const FIRST_RELATIVES = 4;
 const LOWER_BOUNDS = "The profile is thinned, so these are lower bounds.";
 
-/** A function's name, after the colour of its kind. */
+/** A function's name, between the colour of its kind and its place. */
 export function functionColumn(
   { names }: Profile,
   title: string,
   onPick: (row: FunctionRow) => void,
 ): Column<FunctionRow> {
-  return nameColumn(title, onPick, ({ id }) =>
-    swatch(names.fill(id, isDark()), names.kind(id).hatched),
-  );
+  const cell = (row: FunctionRow) => [
+    swatch(names.fill(row.id, isDark()), names.kind(row.id).hatched),
+    ...nameCell(names.labels, row.name, () => onPick(row), names.place(row.id)),
+  ];
+  return { title, className: "name", cell };
 }
 
 export class FunctionPanels {
@@ -49,11 +51,6 @@ export class FunctionPanels {
     private readonly view: View,
   ) {
     const { report, names } = profile;
-    const place: Column<FunctionRow> = {
-      title: "Where",
-      className: "place",
-      cell: ({ id }) => [element("span", { title: names.place(id) }, baseName(names.place(id)))],
-    };
     const columns = [
       shareColumn<FunctionRow>(
         "Self",
@@ -66,11 +63,11 @@ export class FunctionPanels {
         () => this.whole,
       ),
       functionColumn(profile, "Function", (row) => this.pick(row)),
-      ...(report.paths?.some(Boolean) ? [place] : []),
     ];
     this.functions = new Table(columns, columns[0]);
     this.changes =
-      report.comparison && comparisonTable(report.values[0].unit, (row) => this.pick(row));
+      report.comparison &&
+      comparisonTable(names.labels, report.values[0].unit, (row) => this.pick(row));
     this.list.append((this.changes ?? this.functions).element);
     this.tabs = chooser(view, "detail", "Detail", [
       ["", "Source"],
@@ -96,7 +93,7 @@ export class FunctionPanels {
       profile.names.kind(id).hatched ? 0 : Math.abs(self);
     const first = comparison?.functions[0] ?? (chosen ? undefined : greatest(rows, heat));
     this.shownName = chosen || (first?.name ?? "");
-    this.element.hidden = !(comparison?.functions ?? rows).length;
+    this.element.hidden = view.has("hide", "table") || !(comparison?.functions ?? rows).length;
     this.listed.get([value, selection, dark, view.get("search")], () => this.showList(scene, rows));
     (this.changes ?? this.functions).mark(comparison ? chosen : this.shownName);
     this.tabs.update();
@@ -139,7 +136,8 @@ export class FunctionPanels {
     this.detail.hidden = name === undefined;
     if (name === undefined) return;
     this.title.title = this.shownName;
-    fill(this.title, [this.shownName, span("quiet", baseName(names.place(name)))]);
+    const parts = names.labels.parts(this.shownName);
+    fill(this.title, [parts.name, span("quiet", parts.file || baseName(names.place(name)))]);
     const source = sourceListing(scene, name);
     const listing = !this.view.get("detail") && source;
     this.tabs.element.hidden = !source;

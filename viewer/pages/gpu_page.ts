@@ -71,7 +71,10 @@ function causeTable({ profile, view, selection }: Scene): HTMLElement {
       (row) => row.states.get(state) ?? NaN,
     ),
   );
-  const table = new Table([nameColumn("Function", show), total, ...states], total);
+  const table = new Table(
+    [nameColumn(profile.names.labels, "Function", show), total, ...states],
+    total,
+  );
   return table.show(causes, causes.length ? "" : "None");
 }
 
@@ -91,7 +94,7 @@ function counterPanel({ profile }: Scene): Child {
   const columns = [...counters].map((counter) =>
     numberColumn<Row>(printable(counter), "", ({ means }) => means.get(counter) ?? NaN),
   );
-  const table = new Table([nameColumn<Row>("Name"), ...columns]);
+  const table = new Table([nameColumn<Row>(profile.names.labels, "Name"), ...columns]);
   const remark = "the average of a launch, over the whole run";
   return rows.length > 0 && panel("counters", "Counters", remark, table.show(rows));
 }
@@ -108,7 +111,7 @@ export class GpuPage implements Page {
     const { profile, view, selection } = scene;
     const commands = timings(profile, "commands", selection);
     const calls = timings(profile, "calls", selection);
-    const name = nameColumn<Timing>("Name", (row) =>
+    const name = nameColumn<Timing>(profile.names.labels, "Name", (row) =>
       view.set({
         page: "",
         value: "gpu-time",
@@ -183,7 +186,7 @@ export class GpuPage implements Page {
         "time on the host",
         timingTable(
           calls,
-          nameColumn("Name"),
+          nameColumn(profile.names.labels, "Name"),
           ...(calls.some((row) => row.failed) ? [failed] : []),
         ),
       ),

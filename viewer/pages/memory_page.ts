@@ -119,7 +119,7 @@ function chart(
       "p",
       {},
       top,
-      most > 0 && span("quiet", `at its peak, ${moment(when, (to - from) / 100)}`),
+      most > 0 && span("quiet", `peak at ${when ? moment(when, (to - from) / 100) : "the start"}`),
     ),
     made.element,
   );

@@ -12,6 +12,8 @@ import type { Lane } from "./painter";
 
 const HEIGHT = 30;
 const FIRST_LANES = 3;
+/** These go first, since each tells another story. */
+const TELLING = ["cpus_used", "throttled_periods", "IPC", "run_queue_wait", "memory_used"];
 
 /** `measure` gives a height for each of `count` stretches; NaN where there is none. */
 function counterLane(
@@ -63,7 +65,11 @@ export function counterLanes(profile: Profile, kept: Kept, view: View): Lane[] {
   const metrics = (profile.report.metrics?.metrics ?? []).filter(({ series }) =>
     series?.some(Boolean),
   );
-  const lanes = metrics.map((metric) => metricLane(profile, metric));
+  const rank = ({ name }: Metric) =>
+    TELLING.includes(name) ? TELLING.indexOf(name) : TELLING.length;
+  const lanes = metrics
+    .sort((a, b) => rank(a) - rank(b))
+    .map((metric) => metricLane(profile, metric));
   if (profile.resident.length)
     lanes.unshift(
       counterLane("resident size", bytes, (range, count) =>

@@ -135,6 +135,8 @@ export class Painter {
     pen.fillRect(x, y, width, height);
     if (isSparse) pen.globalAlpha = 1;
     if (look.hatched && width > 6) hatch(pen, x, y, width, height);
-    if (look.label) writeLabel(pen, look.label, x, y + height / 2 + 0.5, width, this.ink);
+    const { label } = look;
+    const spellings = () => this.scene.profile.names.labels.spellings(label ?? "");
+    if (label) writeLabel(pen, spellings, x, y + height / 2 + 0.5, width, this.ink);
   }
 }

@@ -21,6 +21,8 @@ const MAX_DEPTH = 100;
 /** Threads start with their stacks shown while those take fewer rows than this: first those that
  * launch GPU work, then the busiest. */
 const OPEN_ROWS = 24;
+/** Among several threads, one shows this many rows at first, so that the others stay in view. */
+const FIRST_ROWS = 12;
 
 interface ThreadData {
   id: string;
@@ -90,11 +92,15 @@ export class ThreadLanes {
         height: BAND + 2 * PADDING,
         draw: (painter, y) => this.drawStates(painter, thread.samples, y + PADDING),
       };
+      const isDeep = thread.depth > FIRST_ROWS && this.threads.length > 1;
+      const deep = { id: `${thread.id}-deep`, isOpen: view.has("toggled", `${thread.id}-deep`) };
+      const depth = isDeep && !deep.isOpen ? FIRST_ROWS : thread.depth;
       const stacks: Lane = {
-        title: "stacks",
+        title: depth < thread.depth ? `stacks (${depth} of ${thread.depth})` : "stacks",
         isInner: true,
-        height: thread.depth * ROW + 2 * PADDING,
-        draw: (painter, y) => this.drawStacks(painter, thread, y),
+        toggle: isDeep ? deep : undefined,
+        height: depth * ROW + 2 * PADDING,
+        draw: (painter, y) => this.drawStacks(painter, thread.samples, depth, y),
       };
       return [head, ...thread.inner, ...(isOpen && thread.depth ? [stacks] : [])];
     });
@@ -187,7 +193,7 @@ export class ThreadLanes {
   }
 
   /** Neighbours that share a frame share its box. */
-  private drawStacks(painter: Painter, thread: ThreadData, y: number): void {
+  private drawStacks(painter: Painter, samples: Track, rows: number, y: number): void {
     const { profile, depths } = this;
     const { names, tree } = profile;
     const open: { node: number; left: number; row: number }[] = [];
@@ -204,14 +210,14 @@ export class ThreadLanes {
       }
     };
     const deeper = themeColour("queued");
-    painter.visit(thread.samples, (row, start, right) => {
+    painter.visit(samples, (row, start, right) => {
       if (start > edge + 2 * GRAIN) closeFrom(0);
       const left = open.length ? edge : start;
       const added = [];
       let node = this.drawnNodes[profile.nodeOf(row)];
-      if (depths[profile.nodeOf(row)] > thread.depth)
-        painter.box(left, right, y + thread.depth * ROW, 2, `sample.${row}`, { fill: deeper });
-      while (depths[node] > thread.depth) node = tree.parents[node];
+      if (depths[profile.nodeOf(row)] > rows)
+        painter.box(left, right, y + rows * ROW, 2, `sample.${row}`, { fill: deeper });
+      while (depths[node] > rows) node = tree.parents[node];
       for (; depths[node] && open[depths[node] - 1]?.node !== node; node = tree.parents[node])
         added.push({ node, left, row });
       closeFrom(depths[node]);

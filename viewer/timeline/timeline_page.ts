@@ -8,6 +8,7 @@ import { Cache, greatest } from "../model/cache";
 import { STATES, stateOf } from "../model/facets";
 import { moveRange, type Page, rangeSettings, type Scene, type Surroundings } from "../scene";
 import { drawAxis } from "../strip";
+import { nameCell } from "../table";
 import { counterLanes } from "./counter_lanes";
 import { deviceLanes } from "./item_lanes";
 import { type Hit, type Lane, Painter } from "./painter";
@@ -186,12 +187,8 @@ export class TimelinePage implements Page {
       const text = names.text(name);
       const onclick = () => view.set({ page: "", function: text, zoom: "" });
       const mark = swatch(names.fill(name, dark), names.kind(name).hatched);
-      return element(
-        "li",
-        { className: "name" },
-        mark,
-        element("button", { title: text, onclick }, text),
-      );
+      const cell = nameCell(names.labels, text, onclick, names.place(name));
+      return element("li", { className: "name" }, mark, ...cell);
     };
     const line = ([key, text]: string[]) =>
       element("tr", {}, element("th", {}, key), element("td", {}, text));
@@ -199,7 +196,7 @@ export class TimelinePage implements Page {
       element(
         "nav",
         {},
-        element("h2", { title }, title),
+        element("h2", { title }, names.labels.brief(title)),
         element("button", { className: "link", onclick: () => this.zoomToSelection() }, "Zoom"),
         element("button", { className: "link", onclick: () => view.set({ pick: "" }) }, "Close"),
       ),
