@@ -19,6 +19,7 @@ struct cpu {
     int64_t in_debt_until_ns;
     /* Samples of large stacks since one was taken. */
     uint32_t passed_over;
+    uint64_t random;
 };
 
 struct {
@@ -45,9 +46,17 @@ static __always_inline void enter_phase(struct bpf_timeline *timeline, enum bpf_
     timeline->phase = phase;
 }
 
+/* Knuth's linear congruential generator. A call of the kernel's own would add a tenth to the cost
+ * of a switch. The time is stirred in so that no seed is needed. */
+static __always_inline uint64_t random_u32(struct cpu *cpu, int64_t now_ns)
+{
+    cpu->random = (cpu->random + now_ns) * 6364136223846793005ULL + 1442695040888963407ULL;
+    return cpu->random >> 32;
+}
+
 /* 0 if the wait is not chosen, else BPF_CERTAIN over its chance. */
-static __always_inline uint64_t choose_wait(struct thread *thread, const struct cpu *cpu,
-                                            uint64_t place, int64_t now_ns)
+static __always_inline uint64_t choose_wait(struct thread *thread, struct cpu *cpu, uint64_t place,
+                                            int64_t now_ns)
 {
     uint32_t *waited_ns = &thread->waited_ns[(place * 0x9e3779b97f4a7c15ULL >> 32) % WAIT_SITES];
     uint64_t quiet_ns = (uint32_t)now_ns - *waited_ns;
@@ -56,7 +65,7 @@ static __always_inline uint64_t choose_wait(struct thread *thread, const struct 
     uint64_t gap_ns = MIN_GAP_NS + (debt_ns > 0 ? debt_ns : 0);
     if (quiet_ns >= gap_ns)
         return BPF_CERTAIN;
-    return bpf_get_prandom_u32() * gap_ns >> 32 < quiet_ns ? gap_ns * BPF_CERTAIN / quiet_ns : 0;
+    return random_u32(cpu, now_ns) * gap_ns >> 32 < quiet_ns ? gap_ns * BPF_CERTAIN / quiet_ns : 0;
 }
 
 static __always_inline void begin_wait(void *context, struct task_struct *task,
@@ -66,13 +75,13 @@ static __always_inline void begin_wait(void *context, struct task_struct *task,
     thread->timeline.switches++;
     thread->wait_is_told = false;
     struct cpu *cpu = this_cpu();
-    const struct pt_regs *saved = user_registers(task);
+    const struct pt_regs *saved = blocks ? user_registers(task) : NULL;
     uint64_t odds = cpu ? choose_wait(thread, cpu, blocks ? saved->ip + saved->sp : 0, now_ns) : 0;
     if (!odds)
         return;
     struct stack_plan plan = {0};
     if (has_user_half(task))
-        plan_stack(task, saved->sp, &plan);
+        plan_stack(task, user_registers(task)->sp, &plan);
     cpu->in_debt_until_ns = (cpu->in_debt_until_ns > now_ns ? cpu->in_debt_until_ns : now_ns) +
                             COPY_DEBT_NS + (int64_t)plan_bytes(&plan) * BPF_NS_PER_STACK_BYTE;
     thread->wait_is_told =
