@@ -7,26 +7,8 @@ from collections.abc import Iterator
 from statistics import median
 
 from measure import BUILD, STACKHEAT, Context, Figure, regex_compile, run
-from record import Command, interrupted_us, perf_record, rate_hz, record
+from record import Command, record
 from wall import build, scheduled
-
-
-def sample_cost(context: Context) -> Figure:
-    ours, empty = [], []
-    for _ in range(2 * context.rounds):
-        bare = interrupted_us(context, [])
-        empty.append(
-            (interrupted_us(context, perf_record(context, "-e", "task-clock")) - bare) / 999
-        )
-        ours.append((interrupted_us(context, record(context, "bpf")) - bare) / rate_hz(context))
-    ratio = median(ours) / median(empty)
-    return Figure(
-        "target's loss a sample, 16 KB of stack, bpf engine",
-        f"{median(ours):.1f} µs ({ratio:.2f}×)",
-        f"{median(empty):.1f} µs, empty",
-        "2×",
-        ratio <= 2,
-    )
 
 
 def recorder_cost(context: Context) -> Figure:
@@ -61,9 +43,11 @@ def ping_pong(context: Context) -> Figure:
     def with_wall(engine: str) -> Command:
         return [*record(context, engine)[:-1], "--wall", "--no-report", "--"]
 
-    profilers: list[Command] = [[], with_wall("bpf"), with_wall("perf")]
+    # The machine's speed drifts, so each run is compared with the bare one next to it.
+    profilers: list[Command] = [with_wall("bpf"), [], with_wall("perf")]
     runs = [[trip_ns(context, one) for one in profilers] for _ in range(3 * context.rounds)]
-    bare, ours, peer = (min(one[column] for one in runs) for column in range(3))
+    bare = median(one[1] for one in runs)
+    ours, peer = (bare * median(one[column] / one[1] for one in runs) for column in (0, 2))
     return Figure(
         f"--wall on a pipe ping-pong of {bare / 1e3:.2f} µs a round trip, bpf engine",
         f"{ours / bare - 1:+.1%}",
@@ -115,7 +99,6 @@ def figures(context: Context) -> Iterator[Figure]:
     if os.geteuid():
         yield Figure("bpf engine", "not run: it takes root", "", "", None)
         return
-    yield sample_cost(context)
     yield recorder_cost(context)
     yield ping_pong(context)
     yield from attach_delay(context)

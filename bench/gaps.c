@@ -1,7 +1,9 @@
-/* Spins on the time stamp counter for a second under a stack of a given size, and prints the
- * microseconds for which it was interrupted. Usage: gaps STACK_BYTES [clock]
+/* Spins on the time stamp counter under a stack of a given size, once for each line of its input,
+ * and prints the microseconds for which that turn was interrupted.
+ * Usage: gaps CPU STACK_BYTES TURN_US [clock]
  * With "clock" it also reads the clock often, as a program that times its work does. */
 #include <alloca.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -9,9 +11,8 @@
 #include <string.h>
 #include <time.h>
 
-/* A shorter gap is the loop itself; in a longer one, something else had the CPU. */
-#define LEAST_US 0.5
-#define MOST_US 150
+/* A shorter gap is the loop itself. */
+#define LEAST_US 2
 
 static double now_us(void)
 {
@@ -28,26 +29,36 @@ static double counts_per_us(void)
     return (double)(__builtin_ia32_rdtsc() - start) / (now_us() - start_us);
 }
 
-__attribute__((noinline)) static double spin(double rate, bool reads_clock)
+__attribute__((noinline)) static double spin(double rate, double turn_us, bool reads_clock)
 {
-    const uint64_t least = (uint64_t)(LEAST_US * rate), most = (uint64_t)(MOST_US * rate);
-    uint64_t lost = 0, last = __builtin_ia32_rdtsc(), end = last + (uint64_t)(1e6 * rate);
+    const uint64_t least = (uint64_t)(LEAST_US * rate);
+    uint64_t lost = 0, last = __builtin_ia32_rdtsc(), end = last + (uint64_t)(turn_us * rate);
     for (unsigned round = 0; last < end; round++) {
         if (reads_clock && round % 1024 == 0)
             now_us();
         uint64_t gap = __builtin_ia32_rdtsc() - last;
         last += gap;
-        lost += gap > least && gap < most ? gap : 0;
-        end += gap >= most ? gap : 0;
+        lost += gap > least ? gap : 0;
     }
     return (double)lost / rate;
 }
 
 int main(int argc, char **argv)
 {
-    size_t size = argc > 1 ? strtoul(argv[1], NULL, 10) : 1;
+    if (argc < 4)
+        return 2;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(strtoul(argv[1], NULL, 10), &one);
+    if (sched_setaffinity(0, sizeof(one), &one))
+        return 1;
+    size_t size = strtoul(argv[2], NULL, 10);
     char *stack = memset(alloca(size), 1, size);
     __asm__ volatile("" : : "r"(stack) : "memory");
-    printf("%f\n", spin(counts_per_us(), argc > 2));
+    double rate = counts_per_us(), turn_us = strtod(argv[3], NULL);
+    while (getchar() == '\n') {
+        printf("%f\n", spin(rate, turn_us, argc > 4));
+        fflush(stdout);
+    }
     return 0;
 }

@@ -1,7 +1,6 @@
 """What `record` costs, beside `perf record --call-graph dwarf` and `perf script --no-inline`."""
 
 import contextlib
-import json
 import re
 import subprocess
 import time
@@ -14,7 +13,6 @@ from measure import BUILD, STACKHEAT, Context, Figure, regex_compile, run
 
 Command = Sequence[str | Path]
 ENGINES = ("perf", "timer")
-STACK_BYTES = 16 << 10
 
 
 @dataclass(frozen=True)
@@ -78,43 +76,6 @@ def compile_figures(context: Context) -> Iterator[Figure]:
             )
 
 
-def interrupted_us(context: Context, profiler: Command, *arguments: str) -> float:
-    output = context.scratch / "gaps"
-    run([*profiler, BUILD / "bench/gaps", str(STACK_BYTES), *arguments], output)
-    return float(output.read_text())
-
-
-def rate_hz(context: Context) -> float:
-    report = subprocess.check_output([STACKHEAT, "info", "--json", context.scratch / "bench.heat"])
-    return float(json.loads(report)["quality"]["rate_hz"])
-
-
-def sample_figures(context: Context) -> Iterator[Figure]:
-    cases = {
-        "perf engine": ("perf",),
-        "timer engine": ("timer",),
-        "timer engine, paced thread": ("timer", "clock"),
-    }
-    costs: dict[str, list[float]] = {name: [] for name in ("peer", *cases)}
-    for _ in range(5 * context.rounds):
-        bare = interrupted_us(context, [])
-        empty = interrupted_us(context, perf_record(context, "-e", "task-clock"))
-        costs["peer"].append((empty - bare) / 999)
-        for name, (engine, *arguments) in cases.items():
-            lost = interrupted_us(context, record(context, engine), *arguments) - bare
-            costs[name].append(lost / rate_hz(context))
-    empty_us = median(costs["peer"])
-    for name in cases:
-        cost_us = median(costs[name])
-        yield Figure(
-            f"target's loss a sample, 16 KB of stack, {name}",
-            f"{cost_us:.1f} µs ({cost_us / empty_us:.2f}×)",
-            f"{empty_us:.1f} µs, empty",
-            "2×",
-            cost_us <= 2 * empty_us,
-        )
-
-
 def peak_mb(context: Context, engine: str, compiles: int) -> float:
     """Read from /proc, since wait4() gives the peak of the compiler if that is higher."""
     loop = f'for _ in $(seq {compiles}); do "$@"; done'
@@ -143,5 +104,4 @@ def memory_figures(context: Context) -> Iterator[Figure]:
 
 def figures(context: Context) -> Iterator[Figure]:
     yield from compile_figures(context)
-    yield from sample_figures(context)
     yield from memory_figures(context)

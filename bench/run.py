@@ -9,6 +9,7 @@ from measure import Context
 
 GROUPS = [
     "record",
+    "samples",
     "bpf",
     "services",
     "wall",
