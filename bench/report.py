@@ -82,7 +82,9 @@ def figures(context: Context) -> Iterator[Figure]:
     run([STACKHEAT, "record", "-o", f"{compiled}.heat", "--", *regex_compile(context)])
     write_folded(stacks, LINES)
     run([STACKHEAT, "report", stacks, "-o", f"{stacks}.html"])
-    stacks.unlink()
+    stacks.write_text("")
+    empty = context.scratch / "empty.html"
+    run([STACKHEAT, "report", stacks, "-o", empty])
     cases = [
         ("the report of g++", compiled, 500e3, 300),
         ("a report of a million stacks", stacks, 10e6, 2000),
@@ -97,6 +99,9 @@ def figures(context: Context) -> Iterator[Figure]:
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as driver:
+        # The floor under the others. It goes first, and so bears the browser's own start.
+        floor = median(Browser(driver).draw_ms(empty, "") for _ in range(context.rounds + 2))
+        yield Figure("an empty report: drawn", f"{floor:,.0f} ms", "", "", None)
         for name, path, size, draw_ms in cases:
             page = path.with_suffix(".html")
             yield from page_figures(context, Browser(driver), name, page, size, draw_ms)

@@ -5,11 +5,8 @@ import { hatch, onResize, type Pen, prepare, themeColour, writeLabel } from "./c
 import { element } from "./dom";
 import { count } from "./format";
 import { Ladder, ROW } from "./ladder";
+import { type Box, Layout } from "./layout";
 import type { Frame } from "./model/frames";
-
-const MIN_WIDTH = 0.25;
-/** A frame is of the trunk if it takes this much of the width. */
-const TRUNK = 0.9;
 
 export interface Look {
   spellings(): string[];
@@ -27,12 +24,6 @@ export interface FlameOwner {
   onZoom(frame: Frame): void;
 }
 
-interface Box {
-  frame: Frame;
-  x: number;
-  width: number;
-}
-
 export class FlameGraph {
   private readonly canvas = element("canvas");
   private readonly content = element("div", {}, this.canvas);
@@ -47,13 +38,9 @@ export class FlameGraph {
     this.content,
   );
 
-  private zoomed?: Frame;
+  private layout?: Layout;
   private pointed?: Frame;
-  /** By depth, from left to right. */
-  private rows: Box[][] = [];
-  /** By depth: where frames are too narrow to draw. Left empty, that would look like self. */
-  private crowds: { x: number; width: number }[][] = [];
-  private width = 0;
+  private windowHeight = 0;
   private ladder = new Ladder();
   private squeezes = true;
 
@@ -67,27 +54,45 @@ export class FlameGraph {
     };
     this.element.onkeydown = (event) => this.onKey(event);
     this.element.onblur = () => this.point(undefined);
-    this.element.onscroll = () => this.draw();
-    onResize(this.element, () => this.resize());
+    this.element.onpointerenter = () => this.extend();
+    this.element.onscroll = () => {
+      this.extend();
+      this.draw();
+    };
+    onResize(this.element, () => {
+      const { clientWidth, clientHeight } = this.element;
+      if (this.layout && (clientWidth !== this.layout.width || clientHeight !== this.windowHeight))
+        this.show(this.layout.zoomed, this.squeezes);
+    });
+  }
+
+  private get rows(): Box[][] {
+    return this.layout?.rows ?? [];
   }
 
   /** Draws the graph that `frame` belongs to, zoomed to it. `squeezes` allows a thin trunk. */
   show(frame: Frame, squeezes: boolean): void {
-    if (frame !== this.zoomed || squeezes !== this.squeezes) {
-      this.squeezes = squeezes;
-      if (frame !== this.pointed) {
-        this.pointed = undefined;
-        this.owner.onPoint(undefined, 0, 0);
-      }
-      this.zoomed = frame;
-      this.layOut();
-      this.scrollTo(frame, Math.min(12, this.rows.length - frame.depth));
+    const { clientWidth, clientHeight, scrollTop } = this.element;
+    const isNew = frame !== this.layout?.zoomed || squeezes !== this.squeezes;
+    if (isNew && frame !== this.pointed) {
+      this.pointed = undefined;
+      this.owner.onPoint(undefined, 0, 0);
     }
-    this.resize();
+    if (frame !== this.layout?.zoomed || clientWidth !== this.layout.width)
+      this.layout = new Layout(frame, clientWidth);
+    this.squeezes = squeezes;
+    this.windowHeight = clientHeight;
+    this.ladder = new Ladder(frame.depth, squeezes ? this.layout.trunk : 0);
+    // The whole height is needed only once the user may scroll.
+    const top = Math.max(scrollTop, this.ladder.top(frame.depth));
+    this.extend(this.ladder.depthAt(top + clientHeight) + 2);
+    if (isNew) this.scrollTo(frame, Math.min(12, this.rows.length - frame.depth));
+    this.draw();
   }
 
   /** Scrolls to the widest of the wanted frames, unless one of them is in view. */
   reveal(isWanted: (frame: Frame) => boolean): void {
+    if (this.layout && isWanted(this.layout.zoomed)) return;
     const boxes = this.boxes(isWanted);
     const { scrollTop, clientHeight } = this.element;
     const isInView = ({ frame, width }: Box) => {
@@ -109,53 +114,24 @@ export class FlameGraph {
 
   /** The widest first. */
   private boxes(isWanted: (frame: Frame) => boolean): Box[] {
-    const boxes = this.rows.slice(this.zoomed?.depth).flat();
+    this.extend();
+    const boxes = this.rows.slice(this.layout?.zoomed.depth).flat();
     return boxes.filter(({ frame }) => isWanted(frame)).sort((a, b) => b.width - a.width);
   }
 
-  private resize(): void {
-    if (this.width !== this.element.clientWidth) this.layOut();
-    this.draw();
-  }
-
-  private layOut(): void {
-    this.width = this.element.clientWidth;
-    if (!this.zoomed) return;
-    this.rows = [];
-    this.crowds = [];
-    for (let frame: Frame | undefined = this.zoomed; frame; frame = frame.parent)
-      this.rows.push([{ frame, x: 0, width: this.width }]);
-    this.rows.reverse();
-    const scale = this.width / this.zoomed.width;
-    for (let depth = this.zoomed.depth; depth < this.rows.length; depth++) {
-      const row = [];
-      const crowds = [];
-      for (let { frame, x } of this.rows[depth]) {
-        const end = x + frame.childrenWidth * scale;
-        for (const child of frame.children) {
-          const width = child.width * scale;
-          if (width < MIN_WIDTH) break;
-          // Of those that share a pixel, the one over its middle is drawn.
-          if (Math.round(x + width) > Math.round(x)) row.push({ frame: child, x, width });
-          x += width;
-        }
-        const [left, right] = [Math.round(x), Math.round(end)];
-        if (right > left) crowds.push({ x: left, width: right - left });
-      }
-      this.crowds[depth + 1] = crowds;
-      if (row.length || crowds.length) this.rows.push(row);
-    }
-    const trunk = this.rows.filter(([first]) => first?.width >= TRUNK * this.width).length;
-    const { depth } = this.zoomed;
-    this.ladder = new Ladder(depth, this.squeezes ? trunk - depth : 0);
+  /** Lays out this many rows, or all, and makes room to scroll to them. */
+  private extend(count?: number): void {
+    this.layout?.extend(count);
     this.content.style.height = `${this.ladder.top(this.rows.length)}px`;
   }
 
   private draw(): void {
-    const { ladder, rows } = this;
+    if (!this.layout) return;
+    const { ladder } = this;
+    const { rows, crowds, width } = this.layout;
     const { clientHeight, scrollTop } = this.element;
     const height = Math.min(clientHeight, ladder.top(rows.length));
-    const pen = prepare(this.canvas, this.width, height);
+    const pen = prepare(this.canvas, width, height);
     const ink = themeColour("ink");
     const end = Math.min(rows.length, ladder.depthAt(scrollTop + height) + 1);
     for (let depth = ladder.depthAt(Math.max(scrollTop, 0)); depth < end; depth++) {
@@ -165,7 +141,7 @@ export class FlameGraph {
       if (!tall) continue;
       pen.globalAlpha = 0.12;
       pen.fillStyle = ink;
-      for (const crowd of this.crowds[depth] ?? []) pen.fillRect(crowd.x, y, crowd.width, tall);
+      for (const crowd of crowds[depth] ?? []) pen.fillRect(crowd.x, y, crowd.width, tall);
       pen.globalAlpha = 1;
       for (const box of rows[depth]) this.drawBox(pen, box, y, tall, ink);
     }
@@ -189,7 +165,7 @@ export class FlameGraph {
     // Whole pixels are sharper, and faster to fill.
     const x = Math.round(box.x);
     const width = Math.round(box.x + box.width) - x - (box.width > 3 ? 1 : 0);
-    const isAncestor = box.frame.depth < (this.zoomed?.depth ?? 0);
+    const isAncestor = box.frame.depth < (this.layout?.zoomed.depth ?? 0);
     if (look.faded || isAncestor) pen.globalAlpha = look.faded ? 0.25 : 0.5;
     pen.fillStyle = look.fill;
     pen.fillRect(x, y, width, height);
@@ -224,8 +200,9 @@ export class FlameGraph {
   }
 
   private onKey(event: KeyboardEvent): void {
-    const from = this.pointed ?? this.zoomed;
+    const from = this.pointed ?? this.layout?.zoomed;
     if (!from || event.altKey || event.ctrlKey || event.metaKey) return;
+    this.extend();
     const row = this.rows[from.depth] ?? [];
     const index = row.findIndex((box) => box.frame === from);
     const targets: Partial<Record<string, Box>> = {

@@ -16,10 +16,17 @@ const UNITS = new Map<string, [Scales, number]>([
   ["seconds", [TIME, 1e9]],
   ["bytes", [BYTES, 1]],
 ]);
-const PLAIN = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
 
+/** By hand, since the first use of `Intl` takes a tenth of the time in which a page is drawn. */
 export function count(value: number): string {
-  return PLAIN.format(value);
+  const text = `${Number(value.toFixed(3))}`;
+  return text.replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
+}
+
+/** In UTC, so that all who are sent the page read the same. Empty if it is no date. */
+export function date(nanoseconds: number): string {
+  const text: string | null = new Date(nanoseconds / 1e6).toJSON();
+  return text?.replace(/T(\d+:\d+).*/, " $1 UTC") ?? "";
 }
 
 export function amount(value: number, unit: string): string {

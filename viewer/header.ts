@@ -2,7 +2,7 @@
 
 import type { Comparison, Report, Run, Value } from "./data";
 import { type Child, element, span } from "./dom";
-import { amount, count, growth, printable, signedAmount } from "./format";
+import { amount, count, date, growth, printable, signedAmount } from "./format";
 
 /** Figures worse than these are marked. */
 const ENOUGH_SAMPLES = 100;
@@ -68,8 +68,7 @@ export function heading(report: Report): HTMLElement {
   const { facts, started_ns } = report.runs[report.runs.length - 1];
   const details = [
     report.comparison && facts.command,
-    started_ns &&
-      new Date(started_ns / 1e6).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
+    started_ns && date(started_ns),
     facts.host,
     facts.exit_status !== "0" && facts.exit_status && `exit status ${facts.exit_status}`,
     facts.engine && `${facts.engine} engine`,

@@ -18,6 +18,7 @@ viewer_modules = files(
   'help.ts',
   'labels.ts',
   'ladder.ts',
+  'layout.ts',
   'metric_cards.ts',
   'metric_data.ts',
   'model/activity.ts',

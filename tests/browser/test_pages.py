@@ -30,6 +30,12 @@ def small(tmp_path):
     return write_folded(tmp_path / "small.folded", STACKS)
 
 
+def test_numbers_are_grouped_and_rounded(page, tmp_path):
+    amounts = {"a": 1234567890123, "b": 1234.5678, "c": 999.9999, "d": 0.25}
+    page.show(report(write_folded(tmp_path / "numbers.folded", amounts)))
+    assert [row[0] for row in page.table()] == ["1,234,567,890,123", "1,234.568", "1,000", "0.25"]
+
+
 def test_the_table_agrees_with_top(page, small):
     page.show(report(small))
     assert sorted(page.table()) == top(small)
@@ -230,6 +236,7 @@ def test_an_empty_profile_says_why(page, small, tmp_path):
 def test_a_stack_30000_deep(page, tmp_path):
     stack = ";".join(f"f{depth}" for depth in range(1, 30001))
     page.show(report(write_folded(tmp_path / "deep.folded", {stack: 3})), "hide=table")
+    page.hover("#flame")
     page.evaluate("document.getElementById('flame').scrollTop = 1e9")
     box = page.box("#flame")
     page.move(box["x"] + 100, box["y"] + box["height"] - ROW / 2)
@@ -245,6 +252,14 @@ def test_a_long_trunk_is_drawn_thin(page, tmp_path):
     assert seen[:2] == [["all"], ["t1"]] and seen[-3:] == [["t60"], ["b"], []]
     page.press("f")
     assert page.isHidden("#functions") and page.frame_at(0.9, 30)[0] == "t30"
+
+
+def test_rows_below_the_window_come_with_scrolling(page, tmp_path):
+    deep = ";".join(f"t{depth}" for depth in range(99))
+    page.move(0, 0)
+    page.show(report(write_folded(tmp_path / "deep.folded", {f"a;{deep}": 1, "b": 1})))
+    page.press("PageDown")
+    page.until(f"document.getElementById('flame').scrollHeight === {101 * ROW}")
 
 
 def test_matches_are_brought_into_view_one_by_one(page, tmp_path):
