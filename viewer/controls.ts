@@ -1,7 +1,7 @@
 // Controls that each stand for one setting of the view.
 
 import { element, Switch } from "./dom";
-import { printable } from "./format";
+import { clipped, printable } from "./format";
 import type { Facet } from "./model/facets";
 import type { Key, View } from "./view";
 
@@ -47,10 +47,10 @@ export function checkbox(view: View, key: Key, item: string, label: string): Con
 }
 
 export function menu(view: View, { key, title, choices }: Facet): Control {
-  const name = printable(title);
+  const name = clipped(printable(title));
   const select = element("select", { name: key, ariaLabel: `Filter by ${name}` });
   select.append(new Option(`any ${name}`, ""));
-  for (const [choice, text] of choices) select.append(new Option(printable(text), choice));
+  for (const [choice, text] of choices) select.append(new Option(clipped(printable(text)), choice));
   select.onchange = () => view.set({ [key]: select.value });
   return {
     element: select,

@@ -3,6 +3,7 @@
 import { KINDS } from "./colours";
 import { amount, growth, printable, roughShare, rounded, signedAmount } from "./format";
 import { isLiveHeap } from "./model/activity";
+import { allocators } from "./model/allocators";
 import { greatest } from "./model/cache";
 import type { Profile } from "./model/profile";
 import type { Settings } from "./view";
@@ -131,7 +132,7 @@ function leaks(profile: Profile): Finding[] {
   const value = profile.value("heap-live-size");
   const total = profile.report.values[value]?.total ?? 0;
   const site =
-    total >= 2 ** 20 && greatest(profile.functions(value, profile.whole), ({ self }) => self);
+    total >= 2 ** 20 && greatest(allocators(profile, value, profile.whole), ({ self }) => self);
   if (!site) return [];
   return [
     {

@@ -88,6 +88,15 @@ export function growth(before: number, after: number): string {
   return `${after > before ? "+" : ""}${(100 * (after / before - 1)).toFixed(1)}%`;
 }
 
+/** Text that is laid out costs time and room, even where it is not seen. */
+export function clipped(text: string, most = 200): string {
+  return text.length > most ? `${text.slice(0, most)}…` : text;
+}
+
+export function valueTitle(name: string): string {
+  return clipped(printable(name), 40);
+}
+
 /** Spells out control characters, and those that would reorder the text around them. */
 export function printable(text: string): string {
   return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (character) => {

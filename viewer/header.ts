@@ -2,7 +2,7 @@
 
 import type { Comparison, Report, Run, Value } from "./data";
 import { type Child, element, span } from "./dom";
-import { amount, count, date, growth, printable, signedAmount } from "./format";
+import { amount, count, date, growth, printable, signedAmount, valueTitle } from "./format";
 
 /** Figures worse than these are marked. */
 const ENOUGH_SAMPLES = 100;
@@ -59,7 +59,7 @@ function comparisonFigures(comparison: Comparison, runs: Run[], unit: string): C
 export function figures(report: Report, value: Value, total: number): Child[] {
   if (report.comparison) return comparisonFigures(report.comparison, report.runs, value.unit);
   return [
-    figure(printable(value.name), amount(total, value.unit)),
+    figure(valueTitle(value.name), amount(total, value.unit)),
     ...qualityFigures(report.runs[0]),
   ];
 }

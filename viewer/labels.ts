@@ -1,5 +1,6 @@
-// Shorter spellings of long names, for frames, tables and sentences. A tooltip has the whole name.
+// Shorter spellings of long names, for frames, tables and sentences.
 
+import { clipped } from "./format";
 import { entry } from "./model/cache";
 
 /** Where packages and standard libraries are installed. What follows is the name to import. */
@@ -57,6 +58,7 @@ export function shortened(text: string): string {
   const suffix = SUFFIX.exec(text)?.[0] ?? "";
   const name = text
     .slice(0, text.length - suffix.length)
+    .replace(/::h[\da-f]{16}$/, "") // the hash of Rust
     .replace(/^L[\w$/]+\/([\w$]+);(\.|::)(\w+).*/, "$1$2$3") // the JVM's descriptor
     .replace(/^<([\w:]+)[< ].*>::/, "$1::"); // a trait of Rust
   const bare = withoutArguments(name)?.replace(/ const$/, "");
@@ -108,11 +110,15 @@ export class Labels {
   /** For a table. Only a script's function has a file. */
   parts(text: string): { name: string; file: string } {
     const script = scriptFunction(text);
-    if (!script) return { name: text.length > BRIEF_LENGTH ? shortened(text) : text, file: "" };
+    if (!script)
+      return { name: text.length > BRIEF_LENGTH ? clipped(shortened(text)) : text, file: "" };
     this.files ??= shortFiles(
       new Set(this.texts.flatMap((each) => scriptFunction(each)?.file ?? [])),
     );
-    return { name: script.name, file: this.files.get(script.file) ?? script.file };
+    return {
+      name: clipped(script.name),
+      file: clipped(this.files.get(script.file) ?? script.file),
+    };
   }
 
   /** For a sentence. */

@@ -22,6 +22,7 @@ viewer_modules = files(
   'metric_cards.ts',
   'metric_data.ts',
   'model/activity.ts',
+  'model/allocators.ts',
   'model/cache.ts',
   'model/facets.ts',
   'model/frames.ts',

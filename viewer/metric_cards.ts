@@ -13,10 +13,6 @@ function spelled(value: number | null | undefined): string {
   return value === null || value === undefined ? "–" : rounded(value);
 }
 
-function overall({ overall, state }: Metric): string {
-  return state === "undefined" ? state : spelled(overall);
-}
-
 export class MetricCards {
   readonly element = element("div", { className: "metrics" });
   private charts: Chart[] = [];
@@ -49,7 +45,7 @@ export class MetricCards {
       "section",
       { className: "panel card" },
       element("h2", {}, printable(name)),
-      element("p", {}, span("overall", overall(metric)), span("quiet", printable(unit))),
+      element("p", {}, span("overall", spelled(metric.overall)), span("quiet", printable(unit))),
       chart,
       chart && element("p", { className: "quiet" }, spread),
       note && element("p", { className: "note" }, printable(note)),
@@ -65,7 +61,7 @@ export class MetricCards {
     if (shares.length < SLOT_SHARES.length) return null;
     const title = "Where the pipeline's slots go";
     const legend = shares.map((metric, i) =>
-      span("", span(`key layer-${i}`), `${metric.name} ${overall(metric)}%`),
+      span("", span(`key layer-${i}`), `${metric.name} ${spelled(metric.overall)}%`),
     );
     return element(
       "section",

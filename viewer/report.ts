@@ -4,7 +4,7 @@ import { type Control, chooser, menu } from "./controls";
 import { type Report, unpack } from "./data";
 import { element, fill, span } from "./dom";
 import { findings } from "./findings";
-import { printable } from "./format";
+import { printable, valueTitle } from "./format";
 import { figures, heading, notices } from "./header";
 import { helpDialog } from "./help";
 import { Cache, entry } from "./model/cache";
@@ -70,7 +70,7 @@ class App {
     this.valueIds = report.values.map(({ name, unit }, i) =>
       profile.value(name) === i ? name : `${name}/${unit}`,
     );
-    const choices = this.valueIds.map((id): [string, string] => [id, printable(id)]);
+    const choices = this.valueIds.map((id): [string, string] => [id, valueTitle(id)]);
     this.values = chooser(view, "value", "Value", choices, undefined, report.first_value);
     const tabs = chooser(
       view,
@@ -182,7 +182,9 @@ class App {
   }
 
   private onKey(event: KeyboardEvent): void {
-    const { key, target } = event;
+    const { target } = event;
+    // The list of keys shows capitals.
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
     if (event.altKey || event.ctrlKey || event.metaKey || this.help.open) return;
     const search = this.main.querySelector<HTMLInputElement>("#search");
     if (target === search && key === "Escape") {

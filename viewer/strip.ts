@@ -2,7 +2,7 @@
 
 import { onResize, type Pen, prepare, themeColour } from "./canvas";
 import { element, span } from "./dom";
-import { amount, duration, moment, printable, ticks } from "./format";
+import { amount, duration, moment, ticks, valueTitle } from "./format";
 import { activity, highest, isLiveHeap, liveHeap } from "./model/activity";
 import { Cache } from "./model/cache";
 import { STATES } from "./model/facets";
@@ -95,7 +95,7 @@ export class Strip {
     const states = STATES.filter((_, i) => i < layers.length && highest(layers[i]) > top * 1e-6);
     const hasStates = states.some((state) => state !== STATES[0]);
     this.caption.replaceChildren(
-      element("strong", {}, printable(name)),
+      element("strong", {}, valueTitle(name)),
       `up to ${peak}`,
       ...(hasStates ? states.map((state) => span("", span(`swatch ${state}`), state)) : []),
     );

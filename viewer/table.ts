@@ -56,7 +56,9 @@ export class Table<Row extends { name: string }> {
   private render(): void {
     const { rows } = this;
     const key = this.order?.key;
-    if (key) rows.sort((a, b) => key(b) - key(a) || (a.name < b.name ? -1 : 1));
+    const tie =
+      this.columns.find((column) => column.key && column !== this.order)?.key ?? (() => 0);
+    if (key) rows.sort((a, b) => key(b) - key(a) || tie(b) - tie(a) || (a.name < b.name ? -1 : 1));
     const line = (row: Row) =>
       element(
         "tr",

@@ -1,6 +1,9 @@
 import { type Child, element, fill } from "./dom";
+import { clipped } from "./format";
 
 const GAP = 14;
+/** A longer one would push the figures out of view. */
+const MAX_TITLE = 1000;
 
 export class Tooltip {
   readonly element = element("div", { id: "tooltip", role: "status", hidden: true });
@@ -8,9 +11,9 @@ export class Tooltip {
   /** Beside the point, on whichever side has room. */
   show(x: number, y: number, title: string, rows: string[][], note: Child): void {
     const line = (cells: string[]) =>
-      element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
+      element("tr", {}, ...cells.map((cell) => element("td", {}, clipped(cell))));
     fill(this.element, [
-      element("strong", {}, title),
+      element("strong", {}, clipped(title, MAX_TITLE)),
       element("table", {}, ...rows.map(line)),
       note && element("p", {}, note),
     ]);

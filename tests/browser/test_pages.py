@@ -39,7 +39,7 @@ def test_numbers_are_grouped_and_rounded(page, tmp_path):
 def test_the_table_agrees_with_top(page, small):
     page.show(report(small))
     assert sorted(page.table()) == top(small)
-    assert page.table()[0][-1] == "read"
+    assert [row[-1] for row in page.table()] == ["read", "f", "parse", "main", "draw"]
     page.click("#functions th >> text=Total")
     assert [row[-1] for row in page.table()[:3]] == ["main", "read", "parse"]
 
@@ -94,7 +94,7 @@ def test_the_keyboard(page, small):
     for key in ("Escape", "t"):
         page.press(key)
     assert page.text("#matched") == "" and sum(page.pixel(0.3, 2)) < sum(light)
-    page.press("i")
+    page.press("I")
     assert page.frame_at(0.02, 1)[0] == "read"
 
 
@@ -197,7 +197,7 @@ def test_a_recording_shows_its_run_and_its_values(page, tmp_path):
     page.click_at(*page.place(0.1, 2))
     assert page.frame_at(0.1, 3)[:4] == ["sys_read_[k]", "Total", "6.00 ms", "60.00%"]
     page.click("#bar >> text=cpu-samples")
-    assert page.text("#zoom") == "75.00% in main"
+    assert page.text("#zoom") == "75.00% in main" and "[unsampled]" not in page.text("#legend")
     assert page.table()[0][:2] == ["6", "75.00%"]
 
 
@@ -228,7 +228,7 @@ def test_the_policy_stops_any_other_script(page, small):
 
 def test_an_empty_profile_says_why(page, small, tmp_path):
     page.show(report(Recording().finish(MS).save(tmp_path / "short.heat")))
-    assert "ended too soon" in page.text("#empty")
+    assert "ended too soon" in page.text("#empty") and page.isHidden("#search")
     page.show(report(small, "--focus", "nothing"))
     assert "no samples" in page.text("#empty") and "--focus" in page.text("#notices")
 
@@ -280,6 +280,7 @@ def test_long_names_are_shortened_and_keep_their_meaning(page, tmp_path):
         "Lorg/mozilla/javascript/ScriptableObject;.getSlot_[j]": "ScriptableObject.getSlot_[j]",
         "github.com/some/body/internal/server.(*Conn).serve": "server.(*Conn).serve",
         "<alloc::vec::Vec<T, A> as core::ops::drop::Drop>::drop": "Vec::drop",
+        "simplelog::termlog::TermLogger::new::h94d15a7bc0cbc21f": "TermLogger::new",
         "get (/usr/lib/python3/dist-packages/requests/api.py)_[p]": "get",
     }
     recording = Recording()
@@ -289,7 +290,16 @@ def test_long_names_are_shortened_and_keep_their_meaning(page, tmp_path):
     assert [row[-1] for row in page.table()] == list(names.values())
     assert page.texts("#functions small") == ["requests/api.py"]
     page.fill("#search", "^get$")
-    assert len(page.table()) == 1
+    assert len(page.table()) == 1 and page.text("#detail h2").startswith("get")
+
+
+def test_an_endless_name_leaves_room_for_its_figures(page, tmp_path):
+    recording = Recording([("v" * 500, "count")]).add(0, "W" * 50000, values={"v" * 500: 7})
+    page.show(report(recording.finish(MS).save(tmp_path / "endless.heat")))
+    assert page.frame_at(0.5, 2)[1:3] == ["Total", "7"]
+    tooltip, figures = page.box("#tooltip"), page.box("#tooltip table")
+    assert figures["y"] < tooltip["y"] + tooltip["height"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1400
 
 
 def test_a_huge_profile_is_thinned_and_stays_exact(page, tmp_path):

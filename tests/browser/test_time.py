@@ -7,7 +7,7 @@ from pages import report, spelled, top
 
 from gpu_recordings import COPY, GpuRecording, table
 from metric_inputs import Counts
-from recordings import APP, CPU_TYPES, MS, SECOND, START, Recording, Thread
+from recordings import APP, CPU_TYPES, MS, SECOND, START, Frame, Recording, Thread
 
 WORKER, HELPER = Thread(100, "app", 101, "worker"), Thread(200, "helper", 200, "helper")
 HEAP_TYPES = (("alloc-size", "bytes"), ("heap-live-size", "bytes"))
@@ -85,6 +85,7 @@ def gpu(tmp_path_factory):
     times = (790 * MS, 795 * MS, 798 * MS, 800 * MS, 900 * MS)
     recording.launch("gemm", times, stack="main;step", grid=(64, 32, 0))
     recording.count(0, "gemm", "faults", 10).count(1, "gemm", "faults", 25, exponent=-1)
+    recording.count(0, "gemm", "task-clock", 1500000)
     recording.run("write", 900 * MS, 1000 * MS, kind=COPY, bytes=MIB)
     recording.spend(0, 200 * MS, "main;first", state="running")
     recording.spend(200 * MS, 800 * MS, "main;load_batch", state="blocked")
@@ -128,7 +129,9 @@ def test_the_timeline_explains_kernels_gaps_and_samples(page, gpu):
 
 def test_a_deep_thread_leaves_room_for_the_others(page, tmp_path):
     recording = Recording().add(MS, ";".join(f"f{i}" for i in range(30))).add(MS, "run", WORKER)
+    recording.add(MS, "brief", HELPER, values={"cpu-time": 1000})
     page.show(report(recording.finish(2 * MS).save(tmp_path / "deep.heat")), "page=timeline")
+    assert page.texts("#lanes .inner")[1:] == ["stacks"]
     short = page.box("#lanes > [title^='stacks (12 of ']")["height"]
     page.click("#lanes >> text=stacks (12 of")
     assert page.box("#lanes > .inner:has(button)")["height"] > 2 * short
@@ -151,7 +154,7 @@ def test_the_gpu_page_agrees_with_the_command(page, gpu):
     page.click(".tabs >> text=GPU")
     assert page.texts(".device dd") == ["33%", "300 ms", "600 ms"]
     assert page.table("#kernels")[1][7:] == ["1.00 MiB", "10.0 MiB/s"]
-    assert page.table("#counters") == [["gemm", "6.25"]]
+    assert page.table("#counters") == [["gemm", "6.25", "1.50 ms"]]
     assert page.table("#stages")[0] == ["gemm", "16.5 ms", "31.0 ms", "100 ms"]
     for options in ([], ["--from=500ms"]):
         for name in ("kernels", "calls"):
@@ -188,6 +191,21 @@ def test_the_memory_page(page, tmp_path):
     assert sorted(page.table()) == top(source, "--value=heap-live-size", "--from=500ms")
 
 
+def test_memory_is_put_down_to_the_caller_of_a_container(page, tmp_path):
+    recording = Recording(HEAP_TYPES)
+    sizes = dict.fromkeys(("alloc-size", "heap-live-size"), MIB)
+    grow = [Frame("std::vector<int>::push_back"), Frame("std::allocator<int>::allocate")]
+    strdup = Frame("strdup", binary="/lib/libc.so.6")
+    for frames in ([Frame("load"), *grow], [Frame("load"), strdup], [strdup]):
+        recording.add(MS, frames, values=sizes)
+    page.show(report(recording.finish(SECOND).save(tmp_path / "heap.heat")), "page=memory")
+    assert page.table("#leaks") == [
+        ["2.00 MiB", "66.67%", "load"],
+        ["1.00 MiB", "33.33%", "strdup"],
+    ]
+    assert "67% of it from load." in page.text("#findings")
+
+
 def test_the_metrics_page_and_its_finding(page, tmp_path):
     recording = Counts().add(MS, "main")
     for second, throttled in enumerate([1, 2, 5, 7]):
@@ -204,8 +222,10 @@ def test_the_metrics_page_and_its_finding(page, tmp_path):
     lane = page.box("#lanes > [title=throttled_periods]")
     page.move(1300, lane["y"] + 10)
     assert page.tooltip()[1:] == ["throttled_periods", "70 %"]
-    page.show(report(source, "--define=twice=2*[quota-periods]"), "page=metrics")
-    assert page.texts(".card h2, .overall") == ["twice", "80"]
+    formulas = ["--define=twice=2*[quota-periods]", "--define=none=twice/0"]
+    page.show(report(source, *formulas), "page=metrics")
+    assert page.texts(".card h2, .overall") == ["twice", "80", "none", "–"]
+    assert "division by zero" in page.text(".note")
 
 
 def test_a_narrow_window_needs_no_sideways_scrolling(page, gpu):

@@ -1,7 +1,7 @@
 // What samples can be filtered by: their process, thread, state and labels.
 
 import type { Context, Thread } from "../data";
-import { count, printable } from "../format";
+import { clipped, count, printable } from "../format";
 import type { Key } from "../view";
 import { entry } from "./cache";
 
@@ -26,7 +26,7 @@ export function stateOf(context: Context): string {
 }
 
 export function threadTitle({ name, process, tid }: Thread): string {
-  return printable(`${name || process || "thread"}${tid ? ` (${tid})` : ""}`);
+  return printable(`${clipped(name || process || "thread")}${tid ? ` (${tid})` : ""}`);
 }
 
 /** As on the command line, a choice is an id, or the name of all that have it. */

@@ -1,6 +1,6 @@
 // The first page: the flame graph, over the table of functions and the details of one of them.
 
-import { ALL_KINDS, changeColour, kindColour } from "../colours";
+import { ALL_KINDS, changeColour, type Kind, kindColour } from "../colours";
 import { type Control, checkbox, chooser, searchBox } from "../controls";
 import type { FunctionChange } from "../data";
 import { type Child, element, fill, span, swatch } from "../dom";
@@ -81,7 +81,10 @@ export class FlamePage implements Page, FlameOwner {
     search.element.onblur = () => this.scene.tooltip.hide();
     const hide = checkbox(view, "hide", "table", "Hide table");
     this.controls = [kinds, widths, colours, ...folds, hide, search];
-    this.changeControls.append("Width", widths.element, "Colour", colours.element);
+    this.changeControls.append(
+      span("controls", "Width", widths.element),
+      span("controls", "Colour", colours.element),
+    );
     this.unzoom.onclick = () => view.set({ zoom: "" });
     const choose = (graph: string) => view.set({ graph, ...settings(graph) });
     this.keys = {
@@ -92,16 +95,17 @@ export class FlamePage implements Page, FlameOwner {
       f: () => view.toggle("hide", "table"),
     };
     const tools = [kinds.element, ...folds.map((fold) => fold.element), this.changeControls];
+    const hidden = !profile.report.values.some(({ total, is_signed }) => total || is_signed);
     this.element = element(
       "div",
       { className: "page flame-page" },
       element(
         "section",
         { id: "graph", className: "panel" },
-        element("nav", {}, ...tools, span("spacer"), this.matchedShare, search.element),
+        element("nav", { hidden }, ...tools, span("spacer"), this.matchedShare, search.element),
         this.flame.element,
         this.empty,
-        element("footer", {}, this.legend, this.zoomText, this.unzoom, hide.element),
+        element("footer", { hidden }, this.legend, this.zoomText, this.unzoom, hide.element),
       ),
       this.panels.element,
     );
@@ -121,9 +125,7 @@ export class FlamePage implements Page, FlameOwner {
     const { names, report } = profile;
     for (const control of this.controls) control.update();
     this.changeControls.hidden = !this.value.is_signed;
-    this.legendDrawn.get([this.value.is_signed, scene.dark], () =>
-      fill(this.legend, this.legendItems()),
-    );
+    this.legendDrawn.get([scene.value, scene.dark], () => fill(this.legend, this.legendItems()));
     const search = view.get("search");
     this.matched = this.matches.get([search], () =>
       search ? names.texts.map(matcherFor(search)) : undefined,
@@ -182,9 +184,10 @@ export class FlamePage implements Page, FlameOwner {
       const noise = profile.report.comparison && item(NOISE_STRENGTH / 2, "within noise");
       return [item(1, "grew"), item(-1, "shrank"), noise];
     }
-    const present = new Set(
-      [...new Set(profile.tree.names.subarray(1))].map((name) => profile.names.kind(name)),
-    );
+    const { total } = profile.amounts(this.scene.value, profile.whole).own;
+    const present = new Set<Kind>();
+    for (let node = 1; node < total.length; node++)
+      if (total[node]) present.add(profile.names.kind(profile.tree.names[node]));
     return ALL_KINDS.map(
       (kind) =>
         present.has(kind) && span("", swatch(kindColour(kind, dark), kind.hatched), kind.label),

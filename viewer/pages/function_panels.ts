@@ -89,9 +89,7 @@ export class FunctionPanels {
       total: profile.amounts(value, selection).net.total[0],
       unit: values[value].unit,
     };
-    const heat = ({ id, self }: FunctionRow) =>
-      profile.names.kind(id).hatched ? 0 : Math.abs(self);
-    const first = comparison?.functions[0] ?? (chosen ? undefined : greatest(rows, heat));
+    const first = comparison?.functions[0] ?? (chosen ? undefined : this.hottest(rows));
     this.shownName = chosen || (first?.name ?? "");
     this.element.hidden = view.has("hide", "table") || !(comparison?.functions ?? rows).length;
     this.listed.get([value, selection, dark, view.get("search")], () => this.showList(scene, rows));
@@ -101,6 +99,16 @@ export class FunctionPanels {
       this.detailed.get([value, selection, dark, this.shownName, view.get("detail")], () =>
         this.showDetail(scene),
       );
+  }
+
+  /** Of those that the search finds, if it finds any. */
+  private hottest(rows: FunctionRow[]): FunctionRow | undefined {
+    const search = this.view.get("search");
+    const matches = matcherFor(search);
+    const found = search ? rows.filter(({ name }) => matches(name)) : rows;
+    return greatest(found.length ? found : rows, ({ id, self }) =>
+      this.profile.names.kind(id).hatched ? 0 : Math.abs(self),
+    );
   }
 
   private pick({ name }: { name: string }): void {

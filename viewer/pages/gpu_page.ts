@@ -86,13 +86,18 @@ function counterPanel({ profile }: Scene): Child {
   for (let row = 0; row < counts.length; row++) {
     const { name, counter } = counts.subject(row);
     const { means } = entry(kernels, name, () => ({ name: printable(name), means: new Map() }));
-    means.set(counter, counts.columns[AMOUNT][row] / counts.columns[COUNT][row]);
+    const mean = counts.columns[AMOUNT][row] / counts.columns[COUNT][row];
+    means.set(counter, Math.abs(mean) < 1000 ? mean : Math.round(mean));
     counters.add(counter);
   }
   const rows = [...kernels.values()];
   type Row = (typeof rows)[number];
   const columns = [...counters].map((counter) =>
-    numberColumn<Row>(printable(counter), "", ({ means }) => means.get(counter) ?? NaN),
+    numberColumn<Row>(
+      printable(counter),
+      /^(task|cpu)-clock$/.test(counter) ? "nanoseconds" : "",
+      ({ means }) => means.get(counter) ?? NaN,
+    ),
   );
   const table = new Table([nameColumn<Row>(profile.names.labels, "Name"), ...columns]);
   const remark = "the average of a launch, over the whole run";

@@ -5,6 +5,7 @@ import { type Child, element, fill, panel, span } from "../dom";
 import { amount, moment } from "../format";
 import type { Interval } from "../metric_data";
 import { activity, highest, liveHeap, residentSize } from "../model/activity";
+import { allocators } from "../model/allocators";
 import { Cache } from "../model/cache";
 import type { FunctionRow, Profile, Selection } from "../model/profile";
 import type { Page, Scene } from "../scene";
@@ -143,7 +144,7 @@ function holders(
     (row) => row.self,
     () => ({ total, unit }),
   );
-  const rows = profile.functions(value, selection).filter(({ self }) => self > 0);
+  const rows = allocators(profile, value, selection);
   const table = new Table([size, functionColumn(profile, "Allocated by", show)], size);
   return panel(id, title, amount(total, unit), table.show(rows, rows.length ? "" : "Nothing"));
 }

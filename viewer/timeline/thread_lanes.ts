@@ -18,9 +18,11 @@ const PADDING = 4;
 const DEEP_ENOUGH = 0.97;
 const MIN_DEPTH = 8;
 const MAX_DEPTH = 100;
-/** Threads start with their stacks shown while those take fewer rows than this: first those that
+/** Threads start with their stacks shown while those take at most this many rows: first those that
  * launch GPU work, then the busiest. */
 const OPEN_ROWS = 24;
+/** Of the busiest thread's time. */
+const WORTH_OPENING = 0.05;
 /** Among several threads, one shows this many rows at first, so that the others stay in view. */
 const FIRST_ROWS = 12;
 
@@ -69,13 +71,15 @@ export class ThreadLanes {
     }
     this.threads = this.gather(kept);
     let rows = 0;
+    const most = this.threads.reduce((time, { busy }) => Math.max(time, busy), 0);
     const launches = (thread: ThreadData) => Math.sign(thread.calls.length);
     for (const thread of [...this.threads].sort(
       (a, b) => launches(b) - launches(a) || b.busy - a.busy,
     )) {
       thread.depth = this.depthOf(thread.samples);
-      thread.isOpen = rows ? rows + thread.depth < OPEN_ROWS && thread.busy > 0 : true;
-      rows += thread.isOpen ? thread.depth : 0;
+      const own = Math.min(thread.depth, FIRST_ROWS);
+      thread.isOpen = rows ? rows + own <= OPEN_ROWS && thread.busy > WORTH_OPENING * most : true;
+      rows += thread.isOpen ? own : 0;
     }
   }
 
