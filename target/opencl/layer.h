@@ -67,6 +67,7 @@ struct queue {
     pthread_mutex_t lock;
     struct pending *oldest, *newest;
     struct pending *_Atomic spares;
+    size_t spares_made;
     /* In serial mode, keeps a kernel right behind its marker. */
     pthread_mutex_t launch_lock;
     struct queue *next;

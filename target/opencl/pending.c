@@ -8,6 +8,7 @@ enum {
     MAX_SEARCH = 1024,
     /* How often to give way to a thread that is about to release an event. */
     MAX_YIELDS = 10000,
+    MAX_SPARES_AT_ONCE = 4096,
 };
 
 /* It is in its queue's list until it is reported; if it is shared, for as long as we hold the
@@ -46,21 +47,38 @@ cl_int event_status(cl_event event)
 
 /* Plain ones are kept for the queue's next commands: a block that one thread allocates and another
  * frees is slow in any allocator. */
+static void keep_spare(struct queue *queue, struct pending *spare)
+{
+    while (!atomic_compare_exchange_weak(&queue->spares, &spare->newer, spare))
+        continue;
+}
+
 static void disown(struct pending *pending)
 {
     if (--pending->owners)
         return;
-    if (pending->is_counted) {
+    if (pending->is_counted)
         free(pending);
-        return;
-    }
-    while (!atomic_compare_exchange_weak(&pending->queue->spares, &pending->newer, pending))
-        continue;
+    else
+        keep_spare(pending->queue, pending);
 }
 
-/* With the lock held, which makes this the only thread that takes any. */
+/* Many at once: single ones, never freed, would lie among the runtime's blocks, keep those from
+ * joining when they are freed, and so slow its every allocation. */
+static void make_spares(struct queue *queue)
+{
+    size_t count = queue->spares_made < MAX_SPARES_AT_ONCE ? queue->spares_made + 1
+                                                           : MAX_SPARES_AT_ONCE;
+    struct pending *spares = calloc(count, sizeof(*spares));
+    for (; spares && count--; queue->spares_made++)
+        keep_spare(queue, &spares[count]);
+}
+
+/* With the lock held, which makes this the only thread that takes any. NULL when memory runs out. */
 static struct pending *take_spare(struct queue *queue)
 {
+    if (!queue->spares)
+        make_spares(queue);
     struct pending *spare = queue->spares;
     while (spare && !atomic_compare_exchange_weak(&queue->spares, &spare, spare->newer))
         continue;
@@ -202,9 +220,8 @@ static struct pending *append(struct queue *queue, const struct enqueued *comman
 {
     const struct counted *counted = command->counted;
     pthread_mutex_lock(&queue->lock);
-    struct pending *pending = counted ? NULL : take_spare(queue);
-    if (!pending)
-        pending = malloc(sizeof(*pending) + (counted ? sizeof(*counted) : 0));
+    struct pending *pending =
+        counted ? malloc(sizeof(*pending) + sizeof(*counted)) : take_spare(queue);
     if (pending) {
         *pending = (struct pending){queue->newest,    NULL,        queue,
                                     command->event,   command->id, command->is_shared,
