@@ -1,6 +1,4 @@
 /* The calls that are only timed. The compiler checks each row against the loader's table. */
-#include <CL/cl_egl.h>
-
 #include "layer.h"
 #include "signature.h"
 
