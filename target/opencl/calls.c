@@ -51,7 +51,7 @@ typedef void (*program_listener)(cl_program, void *);
     X(clReleaseDevice, cl_device_id) X(clRetainDevice, cl_device_id) \
     X(clReleaseDeviceEXT, cl_device_id) X(clRetainDeviceEXT, cl_device_id) \
     X(clReleaseEvent, cl_event) X(clRetainEvent, cl_event) \
-    X(clReleaseKernel, cl_kernel) X(clRetainKernel, cl_kernel) \
+    X(clRetainKernel, cl_kernel) \
     X(clReleaseMemObject, cl_mem) X(clRetainMemObject, cl_mem) \
     X(clReleaseProgram, cl_program) X(clRetainProgram, cl_program) \
     X(clReleaseSampler, cl_sampler) X(clRetainSampler, cl_sampler) \

@@ -26,6 +26,15 @@ static cl_int traced_clEnqueueTask(cl_command_queue queue, cl_kernel kernel, EVE
     return status;
 }
 
+static cl_int traced_clReleaseKernel(cl_kernel kernel)
+{
+    OPEN_CALL(clReleaseKernel);
+    launch_forget_kernels();
+    cl_int status = TIMED(&call, below.clReleaseKernel(kernel));
+    gpu_report_call(&call, status);
+    return status;
+}
+
 static cl_int traced_clEnqueueNativeKernel(cl_command_queue queue, void (*function)(void *),
                                            void *arguments, size_t size, cl_uint count,
                                            const cl_mem *objects, const void **places,
@@ -108,6 +117,7 @@ void commands_install(cl_icd_dispatch *table)
 {
     INSTALL(clEnqueueNDRangeKernel);
     INSTALL(clEnqueueTask);
+    INSTALL(clReleaseKernel);
     INSTALL(clEnqueueNativeKernel);
     INSTALL(clEnqueueMarkerWithWaitList);
     INSTALL(clEnqueueBarrierWithWaitList);

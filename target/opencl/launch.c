@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* It is asked for at each launch, since a handle may die and be given to another kernel. */
-static struct gpu_name *name_of(cl_kernel kernel)
+static _Atomic uint64_t kernel_releases;
+
+static struct gpu_name *ask_name(cl_kernel kernel)
 {
     char text[256];
     size_t size = 0;
@@ -19,6 +20,25 @@ static struct gpu_name *name_of(cl_kernel kernel)
             : NULL;
     free(long_text);
     return name;
+}
+
+void launch_forget_kernels(void)
+{
+    kernel_releases++;
+}
+
+/* A thread mostly launches one kernel many times. */
+static struct gpu_name *name_of(cl_kernel kernel)
+{
+    static _Thread_local struct {
+        cl_kernel kernel;
+        uint64_t releases;
+        struct gpu_name *name;
+    } last;
+    uint64_t releases = kernel_releases;
+    if (!last.name || last.kernel != kernel || last.releases != releases)
+        last = (typeof(last)){kernel, releases, ask_name(kernel)};
+    return last.name;
 }
 
 /* In an in-order queue, a command waits for those before it anyway. */

@@ -38,6 +38,9 @@ void launch_prepare(struct launch *launch, struct gpu_open_call *call,
 /* Reports the call, and with CL_SUCCESS the command. */
 void launch_finish(struct launch *launch, cl_int status);
 
+/* Before any kernel is released: its handle may then be given to one of another name. */
+void launch_forget_kernels(void);
+
 /* The parameters that end nearly every clEnqueue*(). */
 #define EVENT_PARAMETERS cl_uint wait_count, const cl_event *waits, cl_event *ret_event
 #define EVENT_ARGUMENTS launch.wait_count, launch.waits, launch.ret_event

@@ -109,6 +109,19 @@ static void naps(void)
     }
 }
 
+/* Each kernel may get the handle of the one before it, which has another name. */
+static void reuse(void)
+{
+    cl_command_queue queue = new_queue(0);
+    for (int i = 0; i < 100; i++) {
+        cl_kernel kernel = new_kernel(i % 2 ? "touch" : "spin", scratch, 1);
+        launch(queue, kernel, NULL, NULL);
+        CHECK(clFinish(queue));
+        usleep(200);
+        CHECK(clReleaseKernel(kernel));
+    }
+}
+
 static void print_queue(cl_command_queue queue)
 {
     cl_queue_properties flags, list[8];
@@ -374,7 +387,7 @@ int main(int argc, char **argv)
         {"crowd", crowd},       {"die", die},
         {"pages", pages},       {"tangle", tangle},
         {"bent", bent},         {"fail", fail},
-        {"naps", naps},
+        {"naps", naps},         {"reuse", reuse},
     };
     /* Names whatever layers there are once more, for the program that follows. */
     if (argc > 2 && !strcmp(argv[1], "twice")) {

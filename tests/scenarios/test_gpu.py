@@ -129,6 +129,11 @@ def test_the_program_cannot_tell(bench):
     assert len(bench.table("launches")) == 5
 
 
+def test_a_kernel_with_the_handle_of_a_released_one_has_its_own_name(bench):
+    bench.scenario("reuse")
+    assert [row["KernelName"] for row in bench.table("launches")] == ["spin", "touch"] * 50
+
+
 def test_above_the_budget_totals_are_exact_and_shares_are_close(bench):
     recording = bench.scenario("flood", 30000)
     short, long = map(int, recording.result.stdout.split())
