@@ -67,14 +67,14 @@ static void disown(struct pending *pending)
  * joining when they are freed, and so slow its every allocation. */
 static void make_spares(struct queue *queue)
 {
-    size_t count = queue->spares_made < MAX_SPARES_AT_ONCE ? queue->spares_made + 1
-                                                           : MAX_SPARES_AT_ONCE;
+    size_t count =
+        queue->spares_made < MAX_SPARES_AT_ONCE ? queue->spares_made + 1 : MAX_SPARES_AT_ONCE;
     struct pending *spares = calloc(count, sizeof(*spares));
     for (; spares && count--; queue->spares_made++)
         keep_spare(queue, &spares[count]);
 }
 
-/* With the lock held, which makes this the only thread that takes any. NULL when memory runs out. */
+/* With the lock held, so that no other thread takes any. NULL when memory runs out. */
 static struct pending *take_spare(struct queue *queue)
 {
     if (!queue->spares)
@@ -225,7 +225,7 @@ static struct pending *append(struct queue *queue, const struct enqueued *comman
     if (pending) {
         *pending = (struct pending){queue->newest,    NULL,        queue,
                                     command->event,   command->id, command->is_shared,
-                                    .event_users = 2, .owners = 1, .is_counted = counted};
+                                    .event_users = 2, .owners = 2, .is_counted = counted};
         if (counted)
             *pending->counted = *counted;
         *(queue->newest ? &queue->newest->newer : &queue->oldest) = pending;
@@ -248,7 +248,9 @@ void pending_add(struct queue *queue, const struct enqueued *command)
     }
     if (counted)
         call_back(pending, event, CL_RUNNING, on_start);
-    call_back(pending, event, CL_COMPLETE, on_end);
+    /* It has been an owner from the start. */
+    if (below.clSetEventCallback(event, CL_COMPLETE, on_end, pending))
+        pending->owners--;
     if (counted)
         open_when_due(pending);
     if (command->has_ended)
