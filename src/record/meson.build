@@ -16,6 +16,7 @@ core_sources += files(
   'gpu/commands.c',
   'gpu/counts.c',
   'gpu/devices.c',
+  'gpu/flights.c',
   'gpu/gpu.c',
   'gpu/passes.c',
   'gpu/plan.c',

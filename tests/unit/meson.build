@@ -5,6 +5,7 @@ foreach name : [
   'base',
   'unwinder',
   'gpu_clock',
+  'gpu_flights',
   'metric',
   'noise',
   'output',

@@ -75,18 +75,6 @@ static struct error *find_stack(struct gpu *gpu, struct gpu_process *process,
     return NULL;
 }
 
-static struct error *add_flight(struct gpu_process *process, uint64_t id,
-                                const struct gpu_flight *flight)
-{
-    if (!process->free_flights.count)
-        TRY_ALLOC(vec_push(&process->free_flights, process->flights.count) &&
-                  vec_extend_to(&process->flights, process->flights.count + 1));
-    uint32_t index = process->free_flights.items[--process->free_flights.count];
-    process->flights.items[index] = *flight;
-    TRY_ALLOC(map_put(&process->flight_by_id, id, index));
-    return NULL;
-}
-
 /* False if the launch refers to something that its process has not reported. */
 static bool understand(const struct gpu_process *process, const struct raw_gpu_launch *raw,
                        struct gpu_flight *ret)
@@ -104,14 +92,14 @@ struct error *gpu_take_launch(struct gpu *gpu, struct gpu_process *process,
     struct gpu_tally *tally = &gpu->tally;
     struct raw_gpu_launch raw;
     bool is_whole = gpu_read_record(event, sizeof(raw), &raw);
-    struct gpu_flight flight = {
-        .index = (int64_t)tally->kernels, .name = raw.name, .command = raw.command};
+    struct gpu_flight flight = {raw.id, .index = (int64_t)tally->kernels, .name = raw.name,
+                                .command = raw.command};
     tally->launches++;
     tally->kernels += is_whole && raw.command.kind == GPU_KERNEL;
     if (tracked->paused)
         return NULL;
     if (!is_whole || !understand(process, &raw, &flight) || gpu->is_crowded ||
-        process->flights.count - process->free_flights.count >= MAX_COMMANDS_IN_FLIGHT) {
+        gpu_flights_count(&process->flights) >= MAX_COMMANDS_IN_FLIGHT) {
         tally->dropped_launches++;
         return NULL;
     }
@@ -123,11 +111,13 @@ struct error *gpu_take_launch(struct gpu *gpu, struct gpu_process *process,
         name->text && raw.command.kind == GPU_KERNEL &&
         rocprof_input_selects(&gpu->plan->input, flight.index, name->text, device->number);
     tally->selected += flight.awaits_counts;
-    if (gpu->pass)
-        return flight.awaits_counts ? add_flight(process, raw.id, &flight) : NULL;
+    if (gpu->pass) {
+        TRY_ALLOC(!flight.awaits_counts || gpu_flights_add(&process->flights, &flight));
+        return NULL;
+    }
 
     /* Setting up, as with a compiler's files, has many short waits and is no cause of any gap. */
-    if (!process->flights.count)
+    if (!process->flights.places.count)
         TRY(wall_forget_waits(gpu->collector->wall, event));
     struct item call;
     TRY(write_call(gpu, tracked, event, &raw.call, process->names.items[raw.call.name].string,
@@ -136,7 +126,8 @@ struct error *gpu_take_launch(struct gpu *gpu, struct gpu_process *process,
     flight.charge.origin = (struct gpu_origin){call.thread, 0, name->string, raw.site};
     TRY(gpu_device_labels(gpu, device, call.labels, &flight.charge.origin.labels));
     TRY(find_stack(gpu, process, tracked, event, &raw, &flight.charge));
-    return add_flight(process, raw.id, &flight);
+    TRY_ALLOC(gpu_flights_add(&process->flights, &flight));
+    return NULL;
 }
 
 /* Fills in all but the times. */
@@ -198,26 +189,26 @@ struct error *gpu_take_execution(struct gpu *gpu, struct gpu_process *process,
                                  struct tracked_process *tracked, const struct event *event)
 {
     struct raw_gpu_execution raw;
-    struct gpu_flight *flight =
-        gpu_read_record(event, sizeof(raw), &raw) ? gpu_find_flight(process, raw.id) : NULL;
+    struct gpu_flight *flight = gpu_read_record(event, sizeof(raw), &raw)
+                                    ? gpu_flights_land(&process->flights, raw.id)
+                                    : NULL;
     if (!flight)
         return NULL;
-    map_remove(&process->flight_by_id, raw.id);
-    uint32_t index = flight - process->flights.items;
     flight->witness.seen_ns = event->time_ns;
     flight->witness.times = raw.times;
     if (!gpu->pass && !raw.failed && accept_times(&gpu->tally, flight)) {
         gpu_clock_observe(&process->views.items[flight->view].clock, &flight->witness);
         if (!process->landed.count)
             process->first_landing_ns = event->time_ns;
-        TRY_ALLOC(vec_push(&process->landed, index));
+        TRY_ALLOC(vec_push(&process->landed, flight - process->flights.places.items));
         return NULL;
     }
-    TRY_ALLOC(vec_push(&process->free_flights, index));
-    if (gpu->pass)
-        return NULL;
-    ++*(raw.failed ? &gpu->tally.failed : &gpu->tally.untimed);
-    return write_untimed(gpu, process, flight);
+    if (!gpu->pass) {
+        ++*(raw.failed ? &gpu->tally.failed : &gpu->tally.untimed);
+        TRY(write_untimed(gpu, process, flight));
+    }
+    gpu_flights_free(&process->flights, flight);
+    return NULL;
 }
 
 static struct error *write_timed(struct gpu *gpu, struct gpu_process *process,
@@ -243,9 +234,10 @@ struct error *gpu_write_landed(struct gpu *gpu, struct gpu_process *process)
 {
     VEC_FOREACH (view, &process->views)
         gpu_clock_fit(&view->clock);
-    VEC_FOREACH (index, &process->landed) {
-        TRY(write_timed(gpu, process, &process->flights.items[*index]));
-        TRY_ALLOC(vec_push(&process->free_flights, *index));
+    VEC_FOREACH (place, &process->landed) {
+        struct gpu_flight *flight = &process->flights.places.items[*place];
+        TRY(write_timed(gpu, process, flight));
+        gpu_flights_free(&process->flights, flight);
     }
     process->landed.count = 0;
     return NULL;
@@ -255,9 +247,7 @@ struct error *gpu_write_unfinished(struct gpu *gpu, struct gpu_process *process)
 {
     if (gpu->pass)
         return NULL;
-    VEC_FOREACH (index, &process->free_flights)
-        process->flights.items[*index].call_id = 0;
-    VEC_FOREACH (flight, &process->flights) {
+    VEC_FOREACH (flight, &process->flights.places) {
         if (!flight->call_id)
             continue;
         gpu->tally.unfinished++;

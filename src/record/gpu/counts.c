@@ -32,7 +32,7 @@ struct error *gpu_take_counts(struct gpu *gpu, struct gpu_process *process,
     struct raw_gpu_counts raw;
     size_t size = offsetof(struct raw_gpu_counts, increase.values) + count * sizeof(uint64_t);
     struct gpu_flight *flight =
-        gpu_read_record(event, size, &raw) ? gpu_find_flight(process, raw.id) : NULL;
+        gpu_read_record(event, size, &raw) ? gpu_flights_find(&process->flights, raw.id) : NULL;
     if (!flight || !flight->awaits_counts)
         return NULL;
     flight->awaits_counts = false;

@@ -48,9 +48,7 @@ static void process_deinit(struct gpu_process *process)
     vec_deinit(&process->names);
     vec_deinit(&process->views);
     map_deinit(&process->stack_by_site);
-    map_deinit(&process->flight_by_id);
-    vec_deinit(&process->flights);
-    vec_deinit(&process->free_flights);
+    gpu_flights_deinit(&process->flights);
     vec_deinit(&process->landed);
 }
 

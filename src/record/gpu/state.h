@@ -1,8 +1,7 @@
 /* What the files behind gpu.h share. Strings, threads, labels and stacks are the scribe's ids. */
 #pragma once
 
-#include "record/gpu/attribution.h"
-#include "record/gpu/clock.h"
+#include "record/gpu/flights.h"
 #include "record/gpu/gpu.h"
 
 enum {
@@ -39,17 +38,6 @@ struct device_view {
     struct gpu_clock clock;
 };
 
-struct gpu_flight {
-    int64_t call_id, index;
-    struct gpu_charge charge;
-    /* Into its process's `names` and `views`. */
-    uint32_t name, view;
-    struct raw_gpu_command command;
-    struct gpu_witness witness;
-    /* Its counts are wanted, and have not come yet. */
-    bool awaits_counts;
-};
-
 struct gpu_process {
     struct program_identity program;
     bool was_missing;
@@ -58,11 +46,8 @@ struct gpu_process {
     VEC(struct device_view) views;
     struct map stack_by_site;
 
-    /* From a launch's id to its place in `flights`, where others are free. */
-    struct map flight_by_id;
-    VEC(struct gpu_flight) flights;
-    id_list free_flights;
-    /* Those that have ended, and wait for the next fit of their clock. */
+    struct gpu_flights flights;
+    /* The places of those that have ended, and wait for the next fit of their clock. */
     id_list landed;
     int64_t first_landing_ns;
 };
@@ -147,12 +132,6 @@ static inline struct gpu_text *gpu_find_name(const struct gpu_process *process, 
 {
     bool known = id < process->names.count && process->names.items[id].string;
     return known ? &process->names.items[id] : NULL;
-}
-
-static inline struct gpu_flight *gpu_find_flight(const struct gpu_process *process, uint64_t id)
-{
-    uint32_t index = map_get(&process->flight_by_id, id);
-    return index == MAP_ABSENT ? NULL : &process->flights.items[index];
 }
 
 static inline struct known_device *gpu_device_of(const struct gpu *gpu,
