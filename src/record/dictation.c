@@ -134,7 +134,11 @@ struct error *scribe_add_sample(struct scribe *scribe, const struct sample *samp
 
 struct error *scribe_add_item(struct scribe *scribe, const struct item *item)
 {
-    return SEND(scribe, MESSAGE_ITEM, {item, sizeof(*item)});
+    /* Calls come by the million, and fill a third of an item. */
+    size_t size = item->kind == ITEM_GPU_CALL
+                      ? offsetof(struct item, gpu_call) + sizeof(item->gpu_call)
+                      : sizeof(*item);
+    return SEND(scribe, MESSAGE_ITEM, {item, size});
 }
 
 struct error *scribe_unload(struct scribe *scribe, struct module *module)

@@ -2,9 +2,10 @@
 
 #include "source/capture.h"
 
-struct error *gpu_record_deliver(enum record_kind kind, struct cursor bytes, struct event *event,
-                                 struct event_sink *sink)
+struct error *gpu_record_deliver(enum record_kind kind, const void *record, size_t size,
+                                 struct event *event, struct event_sink *sink)
 {
+    struct cursor bytes = cursor_over(record, size);
     if (kind == RECORD_GPU_STACK)
         capture_read(&bytes, event);
     else
@@ -12,7 +13,7 @@ struct error *gpu_record_deliver(enum record_kind kind, struct cursor bytes, str
     if (bytes.failed)
         return NULL;
     event->kind = EVENT_GPU;
-    event->payload = bytes;
+    event->payload = cursor_over(bytes.at, cursor_left(&bytes));
     struct raw_gpu_call call;
     cursor_copy(&bytes, sizeof(call), &call);
     if (call.type == RAW_GPU_CALL || call.type == RAW_GPU_LAUNCH)

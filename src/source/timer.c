@@ -11,6 +11,7 @@
 
 enum {
     FIRST_UNKNOWN_STACK_BYTES = 64 << 10,
+    PREFETCH_BYTES = 2048,
 };
 
 struct lane_reader {
@@ -104,6 +105,8 @@ static struct error *collect_lane(struct timer *timer, uint32_t lane, int64_t un
     uint32_t end = MIN(lane_committed(state), LANE_BYTES);
     while (reader->consumed + sizeof(struct record_header) <= end) {
         const char *bytes = lane_data(timer->files.channel, lane) + reader->consumed;
+        /* Each header tells where the next is, so the processor cannot fetch ahead by itself. */
+        __builtin_prefetch(bytes + PREFETCH_BYTES);
         struct record_header header;
         memcpy(&header, bytes, sizeof(header));
         if (header.size < sizeof(header) || header.size % 8 || header.size > end - reader->consumed)

@@ -159,7 +159,7 @@ struct error *timer_record_deliver(const void *bytes, size_t size, int64_t time_
     if (header.kind >= RECORD_ALLOCATION && header.kind <= RECORD_HEAP_STAGE)
         return heap_record_deliver(header.kind, record, &event, sink);
     if (header.kind == RECORD_GPU || header.kind == RECORD_GPU_STACK)
-        return gpu_record_deliver(header.kind, record, &event, sink);
+        return gpu_record_deliver(header.kind, bytes, size, &event, sink);
     if (header.kind == RECORD_MODULE)
         return deliver_module(record, &event, sink);
     if (header.kind == RECORD_THREAD_START || header.kind == RECORD_THREAD_SUMS)
