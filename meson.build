@@ -60,6 +60,8 @@ endforeach
 core_library = static_library(
   'core',
   core_sources,
+  # GCC would clear each event and item with `rep stos`, which takes longer to start than memset().
+  c_args: cc.get_supported_arguments('-mstringop-strategy=libcall'),
   include_directories: includes,
   dependencies: libraries,
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,9 +23,19 @@ def sources(*suffixes: str) -> list[str]:
     return sorted(str(path) for path in paths if path.suffix in suffixes)
 
 
+def write_clangs_database() -> Path:
+    """Gives the folder of a copy without the flags that only GCC knows."""
+    folder = BUILD / "clang"
+    folder.mkdir(exist_ok=True)
+    commands = (BUILD / "compile_commands.json").read_text()
+    (folder / "compile_commands.json").write_text(re.sub(r" -m\w+-strategy=\S+", "", commands))
+    return folder
+
+
 def clang_tidy(only: list[str]) -> list[Command]:
     """Files that Meson does not build, such as the programs that tests profile, get plain flags."""
-    database = json.loads((BUILD / "compile_commands.json").read_text())
+    folder = write_clangs_database()
+    database = json.loads((folder / "compile_commands.json").read_text())
     built = {(BUILD / entry["file"]).resolve() for entry in database}
     # The analyser's default of 225,000 steps a function would take half of the test run.
     extra = [
@@ -40,7 +51,7 @@ def clang_tidy(only: list[str]) -> list[Command]:
 
     def flags(path: str) -> list[str]:
         if ROOT / path in built:
-            return ["-p", str(BUILD)]
+            return ["-p", str(folder)]
         return for_bpf if path.startswith("bpf/") else [*plain, "-Isrc"]
 
     return [

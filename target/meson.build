@@ -7,6 +7,8 @@ preload_settings = {
     '-fcf-protection=none',
     '-fno-stack-protector',
     '-ftls-model=initial-exec',
+    # GCC would clear small records with `rep stos`, which is slow to start.
+    cc.get_supported_arguments('-mmemset-strategy=unrolled_loop:256:noalign,libcall:-1:noalign'),
   ],
   'dependencies': [dependency('threads'), cc.find_library('dl')],
   'gnu_symbol_visibility': 'hidden',
