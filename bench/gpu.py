@@ -14,6 +14,8 @@ PROGRAM = BUILD / "bench/launches"
 PIN = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 LAUNCHES = 100_000
 MANY_LAUNCHES = 10_000_000
+# One run differs from the next by a fifth, with how PoCL's threads happen to take turns.
+LEAST_ROUNDS = 15
 
 
 def output_of(command: Command) -> str:
@@ -29,25 +31,28 @@ def recorded_launches(heat: Path) -> int:
 
 
 def loop_figures(context: Context, record: Command, heat: Path) -> Iterator[Figure]:
+    loop: Command = [PROGRAM, str(LAUNCHES)]
     ways: dict[str, Command] = {
-        "bare": PIN,
-        "the recorder free": [*record, *PIN],
-        "the recorder on that core too": [*PIN, *record],
+        "the recorder free": [*record, *PIN, *loop],
+        "the recorder on that core too": [*PIN, *record, *loop],
     }
+    bare, floor = [], []
     seconds: dict[str, list[float]] = {way: [] for way in ways}
     lost = 0
-    for _ in range(max(context.rounds, 5)):
-        for way, prefix in ways.items():
-            seconds[way].append(float(output_of([*prefix, PROGRAM, str(LAUNCHES)])))
+    for _ in range(max(context.rounds, LEAST_ROUNDS)):
+        bare.append(float(output_of([*PIN, *loop])))
+        floor.append(float(output_of([*PIN, *loop, "floor"])))
+        for way, command in ways.items():
+            seconds[way].append(float(output_of(command)))
             # One more launch compiles the kernel.
-            lost += 0 if way == "bare" else LAUNCHES + 1 - recorded_launches(heat)
-    bare = median(seconds.pop("bare"))
+            lost += LAUNCHES + 1 - recorded_launches(heat)
+    floor_ratio = median(floor) / median(bare)
     for way, times in seconds.items():
-        ratio = median(times) / bare
+        ratio = median(times) / median(bare)
         yield Figure(
             f"{LAUNCHES:,} tiny launches on one core, {way}",
             f"{ratio:.2f}x, {lost} lost",
-            f"bare: {bare * 1e3:.0f} ms",
+            f"bare: {median(bare) * 1e3:.0f} ms; events and callbacks alone: {floor_ratio:.2f}x",
             "at most 1.8x, none lost",
             ratio <= 1.8 and not lost,
         )
