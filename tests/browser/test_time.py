@@ -7,7 +7,7 @@ from pages import report, spelled, top
 
 from gpu_recordings import COPY, GpuRecording, table
 from metric_inputs import Counts
-from recordings import APP, CPU_TYPES, MS, SECOND, START, Frame, Recording, Thread
+from recordings import APP, CPU_TYPES, MARKER, MS, SECOND, START, Frame, Recording, Thread
 
 WORKER, HELPER = Thread(100, "app", 101, "worker"), Thread(200, "helper", 200, "helper")
 HEAP_TYPES = (("alloc-size", "bytes"), ("heap-live-size", "bytes"))
@@ -55,6 +55,16 @@ def test_values_filters_and_a_drag_agree_with_top(page, mixed):
         assert sorted(page.table()) == top(mixed, *options) != []
     page.selectOption("[name=process]", "200")
     assert "Nothing is left" in page.text("#empty")
+
+
+def test_time_of_no_known_moment_makes_no_peak(page, tmp_path):
+    recording = Recording()
+    for i in range(1, 601):
+        recording.add(i * MS, "main")
+    rest = [Frame("[unsampled]", MARKER)]
+    recording.add(600 * MS, rest, Thread(100, "app", 0, ""), values={"cpu-time": 50 * MS})
+    page.show(report(recording.finish(600 * MS).save(tmp_path / "rest.heat")))
+    assert page.text(".caption").endswith("up to 1 CPU") and page.figures()["cpu-time"] == "650 ms"
 
 
 def test_the_range_moves_and_zooms(page, mixed):

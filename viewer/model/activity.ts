@@ -25,8 +25,13 @@ export function activity(
   );
   const column = samples.columns[value];
   const isTime = profile.report.values[value].unit === "nanoseconds";
+  // What is found missing when a whole process ends was spent at no known time.
+  const unsampled = profile.names.find("[unsampled]");
+  const isRemainder = (row: number) =>
+    profile.tree.names[profile.nodeOf(row)] === unsampled &&
+    !profile.threads[profile.contextOf(row).thread].tid;
   for (let row = samples.firstTimed; row < samples.length; row++) {
-    if (!column[row] || !kept.contexts[sampleContexts[row]]) continue;
+    if (!column[row] || !kept.contexts[sampleContexts[row]] || isRemainder(row)) continue;
     const end = samples.ends[row];
     // A sample of time stands for the time before it.
     const start =
