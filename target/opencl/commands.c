@@ -51,7 +51,11 @@ static cl_int traced_clEnqueueMarkerWithWaitList(cl_command_queue queue, EVENT_P
 
 static cl_int traced_clEnqueueBarrierWithWaitList(cl_command_queue queue, EVENT_PARAMETERS)
 {
-    ENQUEUE(clEnqueueBarrierWithWaitList, GPU_BARRIER, false, 0);
+    OPEN_LAUNCH(clEnqueueBarrierWithWaitList, GPU_BARRIER, false, NULL);
+    launch.is_barrier = true;
+    cl_int status = TIMED(&call, below.clEnqueueBarrierWithWaitList(queue, EVENT_ARGUMENTS));
+    launch_finish(&launch, status);
+    return status;
 }
 
 static cl_int traced_clEnqueueMarker(cl_command_queue queue, cl_event *ret_event)
@@ -92,6 +96,7 @@ static cl_int traced_clEnqueueBarrier(cl_command_queue queue)
     const cl_uint wait_count = 0;
     cl_event *waits = NULL, *ret_event = NULL;
     OPEN_LAUNCH(clEnqueueBarrier, GPU_BARRIER, false, NULL);
+    launch.is_barrier = true;
     return finish_with_marker(&launch, queue, TIMED(&call, below.clEnqueueBarrier(queue)));
 }
 

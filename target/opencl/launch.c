@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "readiness.h"
+
 static _Atomic uint64_t kernel_releases;
 
 static struct gpu_name *ask_name(cl_kernel kernel)
@@ -59,26 +61,6 @@ static void open_gate(void *gate)
     below.clReleaseEvent(gate);
 }
 
-/* Gives a marker that waits for just what the kernel will wait for, or NULL. */
-static cl_event enqueue_marker(const struct launch *launch)
-{
-    struct queue *queue = launch->queue;
-    cl_event marker = NULL;
-    if (launch->wait_count || queue->is_in_order) {
-        below.clEnqueueMarkerWithWaitList(queue->handle, launch->wait_count, launch->waits,
-                                          &marker);
-        return marker;
-    }
-    /* With an empty list it would wait for every earlier command. */
-    cl_event done = below.clCreateUserEvent(queue->context, NULL);
-    if (!done)
-        return NULL;
-    below.clSetUserEventStatus(done, CL_COMPLETE);
-    below.clEnqueueMarkerWithWaitList(queue->handle, 1, &done, &marker);
-    below.clReleaseEvent(done);
-    return marker;
-}
-
 /* Makes the kernel wait for a user event of ours too. */
 static void add_gate(struct launch *launch)
 {
@@ -96,7 +78,7 @@ static void add_gate(struct launch *launch)
     launch->counted.turn = (struct gpu_turn){launch->name, NULL, open_gate, gate};
     pthread_mutex_lock(&launch->queue->launch_lock);
     if (launch->counting == GPU_SERIAL)
-        launch->counted.marker = enqueue_marker(launch);
+        launch->counted.ready = readiness_event(launch->queue, launch->wait_count, launch->waits);
     if (launch->waits)
         memcpy(waits, launch->waits, launch->wait_count * sizeof(void *));
     waits[launch->wait_count++] = gate;
@@ -110,6 +92,7 @@ void launch_prepare(struct launch *launch, struct gpu_open_call *call,
     launch->wait_count = request->wait_count;
     launch->waits = request->waits;
     launch->ret_event = request->ret_event;
+    launch->is_barrier = false;
     launch->call = call;
     launch->request = *request;
     launch->own_waits = NULL;
@@ -152,6 +135,7 @@ void launch_finish(struct launch *launch, cl_int status)
                                 &launch->command),
         .is_shared = launch->request.ret_event,
         .has_ended = launch->request.blocks,
+        .is_barrier = launch->is_barrier,
         .counted = launch->counting ? &launch->counted : NULL,
     };
     if (command.is_shared)

@@ -20,6 +20,8 @@ struct launch {
     cl_event *ret_event;
     /* The caller fills in the sizes, once the runtime has accepted them. */
     struct raw_gpu_command command;
+    /* The caller sets it if later commands wait for this one, even in an out-of-order queue. */
+    bool is_barrier;
 
     /* Private. */
     struct gpu_open_call *call;

@@ -65,7 +65,7 @@ struct queue {
 
     /* Guards the commands that we hold an event of, from the oldest on. */
     pthread_mutex_t lock;
-    struct pending *oldest, *newest;
+    struct pending *oldest, *newest, *last_barrier;
     struct pending *_Atomic spares;
     size_t spares_made;
     /* In serial mode, keeps a kernel right behind its marker. */

@@ -19,6 +19,7 @@ if cc.has_member(
         'layer.c',
         'pending.c',
         'queues.c',
+        'readiness.c',
         'transfers.c',
       ),
       # A loader may unload its layers while the runtime still has our callbacks.

@@ -91,6 +91,8 @@ static void unlink_pending(struct pending *pending)
     struct queue *queue = pending->queue;
     *(pending->older ? &pending->older->newer : &queue->oldest) = pending->newer;
     *(pending->newer ? &pending->newer->older : &queue->newest) = pending->older;
+    if (queue->last_barrier == pending)
+        queue->last_barrier = NULL;
 }
 
 /* The runtime is never called under our lock: it may call the program, which may call us. */
@@ -136,7 +138,7 @@ static void report(struct pending *pending, cl_int status)
     pthread_mutex_unlock(&pending->queue->lock);
     if (!is_first)
         return;
-    if (pending->is_counted && pending->counted->marker)
+    if (pending->is_counted && pending->counted->ready)
         gpu_turn_end(&pending->counted->turn);
     let_go_of_event(pending);
 }
@@ -165,11 +167,11 @@ static void on_start(cl_event event, cl_int status, void *argument)
     disown(pending);
 }
 
-static void on_ready(cl_event marker, cl_int status, void *argument)
+static void on_ready(cl_event ready, cl_int status, void *argument)
 {
     struct pending *pending = argument;
     gpu_turn_ask(&pending->counted->turn);
-    below.clReleaseEvent(marker);
+    below.clReleaseEvent(ready);
     disown(pending);
 }
 
@@ -185,8 +187,8 @@ static bool call_back(struct pending *pending, cl_event event, cl_int status,
 
 void counted_let_run(const struct counted *counted)
 {
-    if (counted->marker)
-        below.clReleaseEvent(counted->marker);
+    if (counted->ready)
+        below.clReleaseEvent(counted->ready);
     if (counted->turn.gate)
         counted->turn.admit(counted->turn.gate);
 }
@@ -196,12 +198,12 @@ static void open_when_due(struct pending *pending)
 {
     struct counted *counted = pending->counted;
     counted->turn.meter = &counted->meter;
-    if (!counted->marker) {
+    if (!counted->ready) {
         gpu_meter_release(&counted->meter);
         counted_let_run(counted);
-    } else if (!call_back(pending, counted->marker, CL_COMPLETE, on_ready)) {
+    } else if (!call_back(pending, counted->ready, CL_COMPLETE, on_ready)) {
         gpu_turn_ask(&counted->turn);
-        below.clReleaseEvent(counted->marker);
+        below.clReleaseEvent(counted->ready);
     }
 }
 
@@ -230,6 +232,8 @@ static struct pending *append(struct queue *queue, const struct enqueued *comman
             *pending->counted = *counted;
         *(queue->newest ? &queue->newest->newer : &queue->oldest) = pending;
         queue->newest = pending;
+        if (command->is_barrier)
+            queue->last_barrier = pending;
     }
     pthread_mutex_unlock(&queue->lock);
     return pending;
@@ -293,6 +297,17 @@ void pending_collect_event(cl_event event)
     pthread_mutex_unlock(&queue->lock);
     if (pending)
         collect(pending);
+}
+
+void pending_visit_barrier(struct queue *queue, void (*visit)(cl_event, void *), void *argument)
+{
+    pthread_mutex_lock(&queue->lock);
+    struct pending *barrier = use_event(queue->last_barrier);
+    pthread_mutex_unlock(&queue->lock);
+    if (!barrier)
+        return;
+    visit(barrier->event, argument);
+    let_go_of_event(barrier);
 }
 
 /* NULL if we hold no reference to the event. One that is about to be released is waited for. */

@@ -12,10 +12,10 @@ struct counted {
     /* Of a kernel. Its gate is a user event that the kernel waits for. */
     struct gpu_turn turn;
     /* In serial mode: it completes when the kernel is ready to run. */
-    cl_event marker;
+    cl_event ready;
 };
 
-/* Opens the gate at once, and releases the marker. */
+/* Opens the gate at once, and releases `ready`. */
 void counted_let_run(const struct counted *counted);
 
 struct enqueued {
@@ -24,6 +24,7 @@ struct enqueued {
     uint64_t id;
     /* The program has the event too; its call has waited for the command. */
     bool is_shared, has_ended;
+    bool is_barrier;
     /* NULL, or taken over. */
     const struct counted *counted;
 };
@@ -34,6 +35,9 @@ void pending_add(struct queue *queue, const struct enqueued *command);
 void pending_collect(struct queue *queue);
 /* Reports the command of `event`, which has ended, and those that must have ended before it. */
 void pending_collect_event(cl_event event);
+
+/* Calls `visit` with the event of the queue's last barrier, unless that is known to have ended. */
+void pending_visit_barrier(struct queue *queue, void (*visit)(cl_event, void *), void *argument);
 
 /* clGetEventInfo() for the reference count, without our own reference. */
 cl_int pending_count_references(cl_event event, size_t room, void *ret, size_t *ret_size);

@@ -317,6 +317,25 @@ static void tangle(void)
     puts("met");
 }
 
+/* In an out-of-order queue, the host waits for a kernel while an earlier one waits for the host.
+ * Then it waits for one on another queue, while a barrier holds back a third. */
+static void overtake(void)
+{
+    cl_command_queue queue = new_queue(unordered), other = new_queue(0);
+    cl_kernel kernel = new_kernel("spin", scratch, 1);
+    cl_event gate = clCreateUserEvent(context, NULL), later;
+    alarm(60);
+    launch(queue, kernel, gate, NULL);
+    launch(queue, kernel, NULL, &later);
+    CHECK(clWaitForEvents(1, &later));
+    CHECK(clEnqueueBarrierWithWaitList(queue, 0, NULL, NULL));
+    launch(queue, kernel, NULL, NULL);
+    launch(other, kernel, NULL, NULL);
+    CHECK(clFinish(other));
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK(clFinish(queue));
+}
+
 /* The first kernel fails with its event. The second then runs, and a program follows this one. */
 static void fail(void)
 {
@@ -388,6 +407,7 @@ int main(int argc, char **argv)
         {"pages", pages},       {"tangle", tangle},
         {"bent", bent},         {"fail", fail},
         {"naps", naps},         {"reuse", reuse},
+        {"overtake", overtake},
     };
     /* Names whatever layers there are once more, for the program that follows. */
     if (argc > 2 && !strcmp(argv[1], "twice")) {

@@ -264,6 +264,13 @@ def test_kernels_that_wait_for_each_other_end_and_share_their_counts(bench, mode
     assert ("serial mode let in" in recording.warnings) == (mode == "serial")
 
 
+def test_serial_mode_keeps_an_out_of_order_queue_out_of_order(bench):
+    recording = bench.count("overtake")
+    launches = sorted(bench.table("launches"), key=lambda row: row["BeginNs"])
+    assert [row["Index"] for row in launches] == [1, 3, 0, 2]
+    assert "serial mode let in" not in recording.warnings
+
+
 def test_a_failed_kernel_is_counted_and_holds_up_no_other_even_after_an_exec(bench):
     recording = bench.count("fail")
     assert recording.result.stdout == "-14\nran\n"
