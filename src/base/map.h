@@ -44,6 +44,14 @@ static inline uint32_t map_get(const struct map *map, uint64_t key)
     return map->slots ? map_probe(map, key)->stored - 1 : MAP_ABSENT;
 }
 
+/* Lets the cache misses of several lookups overlap. It is inlined by force, since GCC takes a
+ * function that only prefetches for one without effect. */
+__attribute__((always_inline)) static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+    if (map->slots)
+        __builtin_prefetch(&map->slots[hash_u64(key) & map->mask]);
+}
+
 /* Adds or replaces. False when memory runs out. */
 bool map_put(struct map *map, uint64_t key, uint32_t value);
 /* For a key that is there; it cannot fail. */

@@ -6,6 +6,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum {
+    CACHE_LINE_BYTES = 64,
+    /* Of each record, while the walk waits for the header of the next. */
+    PREFETCHED_BYTES = 512,
+};
+
 static size_t page_bytes(void)
 {
     return sysconf(_SC_PAGESIZE);
@@ -64,6 +70,9 @@ struct error *bpf_ring_collect(struct bpf_ring *ring, int64_t until_ns, pending_
         if (!(word & BPF_RINGBUF_DISCARD_BIT)) {
             if (!record_is_due(header->time_ns, until_ns))
                 break;
+            for (size_t line = CACHE_LINE_BYTES; line < MIN(size, PREFETCHED_BYTES);
+                 line += CACHE_LINE_BYTES)
+                __builtin_prefetch((const char *)header + line);
             TRY_ALLOC(pending_add(ret, header->time_ns, FROM_BPF_RING, header, size));
         }
         ring->collected += ALIGN_UP(BPF_RINGBUF_HDR_SZ + size, 8);

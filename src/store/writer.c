@@ -14,6 +14,8 @@ enum {
     FULL_TABLE_BYTES = 1 << 20,
     ZSTD_LEVEL = 2,
     WINDOW_LOG = 18,
+    /* A larger table leaves the processor's cache between two blocks. */
+    HASH_LOG = 13,
 };
 
 #define SEGMENT_NS (30 * NS_PER_SECOND)
@@ -162,6 +164,7 @@ struct error *recording_writer_create(int fd, const char *name, const struct pro
     TRY_ALLOC(writer->packer = ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_compressionLevel, ZSTD_LEVEL);
     ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_windowLog, WINDOW_LOG);
+    ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_hashLog, HASH_LOG);
 
     start_segment(writer);
     TRY(recording_writer_flush(writer, start_ns));

@@ -113,12 +113,14 @@ struct error *module_names_function(struct module_names *names, uint64_t address
 
     struct go_function go;
     if (go_table_find(module_go_table(module), address, &go)) {
-        *ret = (struct function_identity){{go.name, strlen(go.name)}, .is_plain = true};
+        ret->name = (struct text_span){go.name, strlen(go.name)};
+        ret->is_plain = true;
         return NULL;
     }
     const struct symbol *symbol;
     TRY(module_function_symbol(module, names->symbols, address, &symbol));
-    if (module->is_ours && symbol_starts_with(symbol, TRACED_CALL_PREFIX)) {
+    ret->start = symbol ? symbol->start : address;
+    if (module->is_ours && symbol && symbol_starts_with(symbol, TRACED_CALL_PREFIX)) {
         struct text_span name = symbol_name(symbol);
         size_t prefix = strlen(TRACED_CALL_PREFIX);
         ret->name = (struct text_span){symbol->name + prefix, name.size - prefix};
@@ -128,7 +130,8 @@ struct error *module_names_function(struct module_names *names, uint64_t address
      */
     if (module->is_ours &&
         (!symbol || !symbol->exported || symbol_starts_with(symbol, GPU_API_PREFIX))) {
-        *ret = (struct function_identity){{OUR_OWN_TIME, strlen(OUR_OWN_TIME)}, .is_plain = true};
+        ret->name = (struct text_span){OUR_OWN_TIME, strlen(OUR_OWN_TIME)};
+        ret->is_plain = true;
         return NULL;
     }
     if (symbol) {

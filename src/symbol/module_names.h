@@ -31,7 +31,7 @@ struct function_identity {
     bool is_stub;
     /* The name is no linker symbol, and needs no demangling. */
     bool is_plain;
-    /* By its unwind entry; failing that, the address itself. */
+    /* By its symbol or its unwind entry; failing that, the address itself. */
     uint64_t start;
 };
 

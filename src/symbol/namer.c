@@ -29,6 +29,8 @@ struct known_module {
     uint32_t binary;
     /* From an address to its place in `namer->named`. */
     struct map by_address;
+    /* Without lines, all addresses of a function share a place. This has it by the start. */
+    struct map by_function;
 };
 
 struct namer {
@@ -69,6 +71,7 @@ static void known_module_destroy(struct known_module *known)
         return;
     module_names_deinit(&known->names);
     map_deinit(&known->by_address);
+    map_deinit(&known->by_function);
     free(known);
 }
 
@@ -168,10 +171,9 @@ static struct text_span whole(const char *text)
 
 /* Fills in the name and kind of the function that the code itself belongs to. */
 static struct error *name_function(struct namer *namer, struct known_module *known,
-                                   uint64_t address, const char *dwarf_name, struct function *ret)
+                                   struct function_identity identity, const char *dwarf_name,
+                                   struct function *ret)
 {
-    struct function_identity identity;
-    TRY(module_names_function(&known->names, address, &identity));
     if (!identity.name.size)
         identity.name = whole(dwarf_name);
     ret->kind = identity.name.size ? FRAME_NATIVE : FRAME_UNNAMED;
@@ -204,8 +206,22 @@ static struct error *append_frame(struct namer *namer, struct function function,
     return NULL;
 }
 
-static struct error *name_address(struct namer *namer, struct known_module *known, uint64_t address)
+/* `*at` comes as the end of `namer->named`, and stays so if frames are added there. */
+static struct error *name_address(struct namer *namer, struct known_module *known, uint64_t address,
+                                  uint32_t *at)
 {
+    struct function_identity identity;
+    TRY(module_names_function(&known->names, address, &identity));
+    if (!known->names.sources) {
+        uint64_t key = identity.start << 1 | !identity.name.size;
+        uint32_t shared = map_get(&known->by_function, key);
+        if (shared != MAP_ABSENT) {
+            *at = shared;
+            return NULL;
+        }
+        TRY_ALLOC(map_put(&known->by_function, key, *at));
+    }
+
     struct source_places *places = &namer->places;
     places->places[0] = (struct source_place){0};
     places->count = 1;
@@ -213,7 +229,7 @@ static struct error *name_address(struct namer *namer, struct known_module *know
         TRY(source_map_find(known->names.sources, address, places));
 
     struct function function = {.binary = known->binary};
-    TRY(name_function(namer, known, address, places->places[0].function, &function));
+    TRY(name_function(namer, known, identity, places->places[0].function, &function));
     union named_header header = {.word = 0};
     header.count = places->count;
     header.unnamed = function.kind == FRAME_UNNAMED;
@@ -277,7 +293,7 @@ static struct error *find_address(struct namer *namer, struct known_module *know
     uint32_t at = map_get(by_address, address);
     if (at == MAP_ABSENT) {
         at = namer->named.count;
-        TRY(known ? name_address(namer, known, address) : name_kernel_address(namer, address));
+        TRY(known ? name_address(namer, known, address, &at) : name_kernel_address(namer, address));
         TRY_ALLOC(map_put(by_address, address, at));
     }
     *ret = at;
@@ -347,6 +363,11 @@ struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stac
     namer->stack.count = 0;
     TRY_ALLOC(vec_push(&namer->stack, namer->truncated_frame));
     uint64_t unnamed = 0;
+    for (size_t i = 0; i < stack->user_depth; i++) {
+        const struct code_address *code = &stack->user[i];
+        if (code->module->id < namer->modules.count && namer->modules.items[code->module->id])
+            map_prefetch(&namer->modules.items[code->module->id]->by_address, code->address);
+    }
     for (size_t i = stack->user_depth; i-- > 0;) {
         const struct code_address *code = &stack->user[i];
         /* Our wrappers around libc are not the program's, but their own time is shown. */

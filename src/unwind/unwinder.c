@@ -11,7 +11,10 @@
 
 enum {
     /* Each candidate for a missing frame pointer costs a walk. */
-    MAX_FRAME_TRIES = 256
+    MAX_FRAME_TRIES = 256,
+    /* Frames further from the leaf are mostly those of the sample before. */
+    PREFETCHED_STACK_BYTES = 2048,
+    LEAST_PREFETCHED_RULES = 1024,
 };
 
 struct unwinder {
@@ -55,13 +58,18 @@ void unwinder_forget(struct unwinder *unwinder, const struct module *module)
         map_deinit(&unwinder->caches.items[module->id]);
 }
 
+static uint64_t rule_key(uint64_t address, bool after_call)
+{
+    return address << 1 | after_call;
+}
+
 static struct error *cached_rule(struct unwinder *unwinder, struct code_address code,
                                  bool after_call, const struct rule **ret)
 {
     TRY_ALLOC(vec_extend_to(&unwinder->caches, code.module->id + 1));
     struct map *cache = &unwinder->caches.items[code.module->id];
     /* Without an image, one rule serves for the whole module. */
-    uint64_t key = code.module->image ? code.address << 1 | after_call : 0;
+    uint64_t key = code.module->image ? rule_key(code.address, after_call) : 0;
     uint32_t index = map_get(cache, key);
     if (index == MAP_ABSENT) {
         struct rule rule;
@@ -302,11 +310,34 @@ static struct error *recover_frame_pointer(struct unwinder *unwinder, const stru
     return NULL;
 }
 
+/* Each step of a walk waits for its rule, which in a large program is seldom in the processor's
+ * cache. So the rules are asked for at once, for all words that could be return addresses into the
+ * leaf's module. */
+__attribute__((always_inline)) static inline void prefetch_rules(const struct unwinder *unwinder,
+                                                                 const struct walk *walk)
+{
+    uint64_t word = walk->registers.value[REGISTER_PC], sp = walk->registers.value[REGISTER_SP];
+    const struct mapping *mapping = address_space_find(walk->space, word);
+    if (!mapping || mapping->module->id >= unwinder->caches.count)
+        return;
+    const struct map *cache = &unwinder->caches.items[mapping->module->id];
+    if (cache->count < LEAST_PREFETCHED_RULES)
+        return;
+    map_prefetch(cache, rule_key(word - mapping->bias, false));
+    for (size_t at = 0;
+         at < PREFETCHED_STACK_BYTES && snapshot_read(walk->snapshot, sp + at, &word);
+         at += sizeof(word)) {
+        if (word - mapping->start < mapping->end - mapping->start)
+            map_prefetch(cache, rule_key(word - 1 - mapping->bias, true));
+    }
+}
+
 struct error *unwinder_walk(struct unwinder *unwinder, const struct address_space *space,
                             const struct snapshot *snapshot, struct call_chain *ret)
 {
     struct walk walk = {space, snapshot, snapshot->registers};
     ret->frames.count = 0;
+    prefetch_rules(unwinder, &walk);
     TRY(walk_on(unwinder, &walk, ret));
     if (!walk.stuck || register_known(&snapshot->registers, REGISTER_FP))
         return NULL;
