@@ -1,6 +1,5 @@
 #include "counter/cgroup.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/arena.h"
@@ -160,27 +159,35 @@ struct error *cgroup_find(const char *path, struct cgroup *ret)
         TRY(adopt(hierarchy, buffer_string(&name), ret));
     /* Another hierarchy may have a cgroup of the same name, with other members. */
     TRY(is_folder ? replace(&ret->members, folder) : NULL);
-    if (!*path || !ret->members || !sysfile_read(&name, "%s/cgroup.procs", ret->members))
+    /* That of a threaded cgroup is there, but cannot be read. */
+    name.size = 0;
+    buffer_printf(&name, "%s/cgroup.procs", ret->members ?: "");
+    TRY(buffer_check(&name));
+    struct stat status;
+    if (!*path || !ret->members || access(buffer_string(&name), F_OK) ||
+        stat(ret->members, &status))
         return error_new(
             "there is no cgroup '%s'. Give its folder, or its path as /proc/PID/cgroup "
             "shows it",
             path);
+    ret->inode = status.st_ino;
     return NULL;
 }
 
-struct error *cgroup_identify(const struct cgroup *cgroup, uint32_t *ret_hierarchy,
-                              uint64_t *ret_inode)
+bool cgroup_remains(const struct cgroup *cgroup)
+{
+    struct stat status;
+    return !stat(cgroup->members, &status) && status.st_ino == cgroup->inode;
+}
+
+struct error *cgroup_find_hierarchy(const struct cgroup *cgroup, uint32_t *ret)
 {
     CLEANUP(hierarchies_deinit) struct hierarchies hierarchies = {0};
     CLEANUP(buffer_deinit) struct buffer text = {0};
     TRY(list_hierarchies(&hierarchies));
-    struct stat status;
-    if (stat(cgroup->members, &status))
-        return error_errno(errno, "cannot find %s", cgroup->members);
-    *ret_inode = status.st_ino;
     char *rest = sysfile_read(&text, "/proc/self/cgroup") ? text.data : NULL;
     for (char *line; (line = strsep(&rest, "\n"));) {
-        *ret_hierarchy = strtoul(strsep(&line, ":"), NULL, 10);
+        *ret = strtoul(strsep(&line, ":"), NULL, 10);
         const char *controllers = strsep(&line, ":");
         VEC_FOREACH (hierarchy, &hierarchies.all) {
             if (line && is_named(hierarchy, controllers) &&

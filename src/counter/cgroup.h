@@ -11,6 +11,8 @@ struct cgroup {
     char *quota;
     /* The one that perf events take, and the one that lists its processes. */
     char *events, *members;
+    /* That of `members`, from cgroup_find(). */
+    uint64_t inode;
 };
 
 void cgroup_deinit(struct cgroup *cgroup);
@@ -21,10 +23,11 @@ MUST_USE struct error *cgroup_of_process(uint32_t pid, struct cgroup *ret);
 /* `path` is a folder of a mounted hierarchy, or a path from the root of one. */
 MUST_USE struct error *cgroup_find(const char *path, struct cgroup *ret);
 
-/* How the kernel knows the folder `members`: by the number that /proc/PID/cgroup gives its
- * hierarchy, and by its inode. */
-MUST_USE struct error *cgroup_identify(const struct cgroup *cgroup, uint32_t *ret_hierarchy,
-                                       uint64_t *ret_inode);
+/* False once it has been removed, even if another has taken its name. */
+bool cgroup_remains(const struct cgroup *cgroup);
+
+/* The number that /proc/PID/cgroup gives the hierarchy of `members`. */
+MUST_USE struct error *cgroup_find_hierarchy(const struct cgroup *cgroup, uint32_t *ret);
 
 /* Pressure and throttling; and if it `is_target`, what it has used. */
 void cgroup_read(const struct cgroup *cgroup, bool is_target, struct figures *figures);

@@ -53,6 +53,16 @@ struct perf_access perf_probe(void)
     return (struct perf_access){kernel ? 0 : refusal(false), kernel};
 }
 
+/* The kernel stamps its records by the host's clock, whatever our time namespace adds to that. */
+struct perf_access perf_probe_sampling(void)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    error_free(read_whole_file("/proc/self/timens_offsets", &text));
+    const char *monotonic = buffer_string(&text);
+    bool is_shifted = strcspn(monotonic, "123456789") < strcspn(monotonic, "\n");
+    return is_shifted ? (struct perf_access){ETIME} : perf_probe();
+}
+
 static const struct cause {
     const char *reason, *remedy;
 } paranoid = {"kernel.perf_event_paranoid forbids perf_event_open to this user",
@@ -60,12 +70,16 @@ static const struct cause {
   filtered =
       {"a seccomp filter refuses perf_event_open, as in a default container",
        "Start the container with '--cap-add PERFMON' or '--security-opt seccomp=unconfined'"},
+  shifted = {"this time namespace has another clock than the kernel's samples",
+             "Record from outside it"},
   absent = {"this kernel has no perf_event_open", "Use a kernel built with CONFIG_PERF_EVENTS"},
   denied = {"a security policy refuses perf_event_open",
             "Run with sudo, or allow perf events in the SELinux or AppArmor policy"};
 
 static const struct cause *find_cause(int errnum)
 {
+    if (errnum == ETIME)
+        return &shifted;
     CLEANUP(buffer_deinit) struct buffer status = {0};
     error_free(read_whole_file("/proc/self/status", &status));
     bool has_filter = strstr(buffer_string(&status), "\nSeccomp:\t2");

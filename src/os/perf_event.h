@@ -27,6 +27,8 @@ struct perf_access {
 };
 
 struct perf_access perf_probe(void);
+/* The same, for events whose records bear a time. */
+struct perf_access perf_probe_sampling(void);
 
 /* Why the call is refused with `errnum`, and what would allow it. */
 const char *perf_refusal_reason(int errnum);

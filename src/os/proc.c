@@ -100,21 +100,28 @@ int proc_open_program(uint32_t pid)
     return open_regular_file(PROC_PATH("%u/exe", pid));
 }
 
-int proc_open_mapped(uint32_t pid, uint64_t address)
+int proc_open_mapped(uint32_t pid, uint64_t start, uint64_t end)
 {
-    CLEANUP(proc_maps_deinit) struct proc_maps maps = {0};
-    error_free(proc_read_maps(pid, &maps));
-    const struct proc_mapping *mapping = vec_floor(&maps.mappings, address);
-    if (!mapping)
-        return -1;
-    return open_regular_file(
-        PROC_PATH("%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end));
+    return open_regular_file(PROC_PATH("%u/map_files/%" PRIx64 "-%" PRIx64, pid, start, end));
 }
 
 bool proc_has_memory(uint32_t pid)
 {
     char first;
     return readlink(PROC_PATH("%u/exe", pid), &first, 1) > 0 || errno == EACCES;
+}
+
+uint32_t proc_find_living_thread(uint32_t pid)
+{
+    if (proc_has_memory(pid))
+        return pid;
+    CLEANUP(vec_deinit) id_list threads = {0};
+    error_free(proc_list_threads(pid, &threads));
+    VEC_FOREACH (tid, &threads) {
+        if (*tid != pid && proc_has_memory(*tid))
+            return *tid;
+    }
+    return 0;
 }
 
 bool proc_has_other_mounts(uint32_t pid)
@@ -252,6 +259,16 @@ bool proc_read_status(uint32_t tid, struct proc_status *ret)
     if (try_read(PROC_PATH("%u/comm", tid), &text) && text.size)
         snprintf(ret->name, sizeof(ret->name), "%.*s", (int)text.size - 1, text.data);
     return true;
+}
+
+/* NSpid has a number for each PID namespace from that of /proc down to ours. */
+bool proc_is_of_own_namespace(void)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    if (!try_read("/proc/self/status", &text))
+        return false;
+    const char *numbers = status_field(&text, "\nNSpid:\t");
+    return numbers[strcspn(numbers, "\t\n")] != '\t';
 }
 
 bool process_exists(uint32_t pid)

@@ -22,12 +22,16 @@ int open_without_links(const char *path);
 /* `path` as the process sees it; no link leads out of its root. */
 int proc_open_in_root(uint32_t pid, const char *path, bool follows_links);
 int proc_open_program(uint32_t pid);
-/* The file mapped at `address`. It takes privileges. */
-int proc_open_mapped(uint32_t pid, uint64_t address);
+/* The file of the mapping with just these bounds. It takes privileges. */
+int proc_open_mapped(uint32_t pid, uint64_t start, uint64_t end);
 
 /* Both are false for a process that has ended. */
 bool proc_has_memory(uint32_t pid);
 bool proc_has_other_mounts(uint32_t pid);
+
+/* Once a process's first thread has ended, only the others show its root, memory and cgroups. This
+ * is `pid` itself if it can be, and 0 if none is left. */
+uint32_t proc_find_living_thread(uint32_t pid);
 
 bool descriptor_path(int fd, char ret[PATH_MAX]);
 
@@ -36,6 +40,9 @@ struct proc_mapping {
     bool executable;
     const char *path;
 };
+
+/* Maps with so many lines take too long to be read whenever they are wanted. */
+#define PROC_MANY_MAPPINGS 1000
 
 /* A zeroed one is empty. */
 struct proc_maps {
@@ -69,6 +76,9 @@ struct proc_status {
 
 /* `tid` is a process or any of its threads. False if there is none. */
 bool proc_read_status(uint32_t tid, struct proc_status *ret);
+
+/* Whether the numbers in /proc are the pids that our system calls take. */
+bool proc_is_of_own_namespace(void);
 
 /* Whether the process or thread exists, if only as a zombie. */
 bool process_exists(uint32_t pid);

@@ -183,7 +183,8 @@ struct error *checkup_run(struct checkup *ret)
     AUTO_CLOSE int wakeups = epoll_create1(EPOLL_CLOEXEC);
     if (wakeups < 0)
         return error_errno(errno, "cannot create an epoll set");
-    struct engine_settings settings = {DEFAULT_FREQUENCY, .perf = perf_probe(), .wakeups = wakeups};
+    struct engine_settings settings = {DEFAULT_FREQUENCY, .perf = perf_probe_sampling(),
+                                       .wakeups = wakeups};
     for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
         struct finding finding = {checks[i].subject};
         checks[i].check(&settings, &finding);

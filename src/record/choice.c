@@ -74,7 +74,7 @@ static struct error *create_automatic(const char *program, bool may_preload,
 struct error *engine_choose(const char *name, const char *program, bool may_preload,
                             struct engine_settings *settings, struct engine_choice *ret)
 {
-    settings->perf = perf_probe();
+    settings->perf = perf_probe_sampling();
     enum obstacle obstacle = program ? program_obstacle(program) : OBSTACLE_NONE;
     *ret = (struct engine_choice){.obstacle = obstacle};
     if (!strcmp(name, "auto"))

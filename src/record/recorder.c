@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "os/proc.h"
 #include "record/advice.h"
 #include "record/allocations.h"
 #include "record/choice.h"
@@ -50,6 +51,9 @@ struct recorder {
 static struct error *find_targets(struct recorder *recorder)
 {
     const struct recorder_options *options = recorder->options;
+    if (!options->command && !proc_is_of_own_namespace())
+        return error_new("/proc is not that of this PID namespace. Mount it anew, as "
+                         "'unshare --mount-proc' does");
     if (options->cgroup)
         return cgroup_find(options->cgroup, &recorder->cgroup);
     if (!options->command)
@@ -370,7 +374,7 @@ static struct error *reap_and_drain(struct recorder *recorder, bool *ret_any_lef
 static bool target_remains(const struct recorder *recorder)
 {
     if (!target_is_tasks(recorder->settings.target))
-        return !recorder->cgroup.members || !access(recorder->cgroup.members, F_OK);
+        return !recorder->cgroup.members || cgroup_remains(&recorder->cgroup);
     VEC_FOREACH (pid, &recorder->roots) {
         struct proc_status status;
         if (proc_read_status(*pid, &status) && !status.zombie)

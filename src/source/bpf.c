@@ -92,8 +92,10 @@ static struct error *load(struct bpf *bpf, enum bpf_scope scope)
         .samples_idle = settings->samples_idle,
         .wakeup_bytes = ring_bytes / 4,
     };
-    if (scope == BPF_SCOPE_CGROUP)
-        TRY(cgroup_identify(settings->cgroup, &fixed.cgroup_hierarchy, &fixed.cgroup_inode));
+    if (scope == BPF_SCOPE_CGROUP) {
+        fixed.cgroup_inode = settings->cgroup->inode;
+        TRY(cgroup_find_hierarchy(settings->cgroup, &fixed.cgroup_hierarchy));
+    }
     TRY(bpf_programs_load(&fixed, ring_bytes, &bpf->programs));
     bpf->programs.shared->unknown_stack_bytes = FIRST_UNKNOWN_STACK_BYTES;
     return bpf_ring_open(&bpf->ring, bpf->programs.ring_fd, ring_bytes, settings->wakeups);
@@ -205,12 +207,13 @@ static void bpf_stop(struct engine *engine)
     bpf->perf->kind->stop(bpf->perf);
 }
 
-/* What perf has lost are not samples. */
+/* What perf's rings have lost are not samples. Its final count of losses will not do, since some
+ * kernels add the periods that a timer has missed. */
 static struct engine_totals bpf_totals(struct engine *engine, bool final)
 {
     struct bpf *bpf = (struct bpf *)engine;
     struct engine_totals totals = bpf->perf->kind->totals(bpf->perf, final);
-    totals.lost_mappings = totals.lost_samples;
+    totals.lost_mappings = bpf->perf->kind->totals(bpf->perf, false).lost_samples;
     totals.lost_samples = bpf->programs.shared->lost_samples;
     totals.thinned_samples = bpf->programs.shared->thinned_samples;
     return totals;

@@ -232,11 +232,11 @@ static struct error *add_missing_mappings(struct tracker *tracker, struct tracke
     CLEANUP(proc_maps_deinit) struct proc_maps maps = {0};
     error_free(proc_read_maps(process->program.pid, &maps));
     const struct proc_mapping *wanted = vec_floor(&maps.mappings, address);
-    if (!wanted || address >= wanted->end || !wanted->executable) {
+    *ret_added = wanted && address < wanted->end && wanted->executable;
+    if (!*ret_added || maps.mappings.count >= PROC_MANY_MAPPINGS)
         process->maps_read_ns = now;
+    if (!*ret_added)
         return NULL;
-    }
-    *ret_added = true;
     struct mapped_file file = {wanted->start, wanted->end, wanted->offset, wanted->path,
                                wanted->inode};
     return add_mapping(tracker, process, file);

@@ -1,7 +1,6 @@
 #include "unwind/memory_image.h"
 
 #include "base/macros.h"
-#include "os/proc.h"
 
 static bool same_file(const struct proc_mapping *a, const struct proc_mapping *b)
 {
@@ -31,19 +30,17 @@ static void undo_relocation(char *bytes, size_t size, uint64_t load_address)
     }
 }
 
-struct error *memory_image_read(uint32_t pid, const struct mapped_file *file,
-                                struct elf_image **ret)
+struct error *memory_image_read(uint32_t pid, const struct proc_maps *maps,
+                                const struct mapped_file *file, struct elf_image **ret)
 {
-    CLEANUP(proc_maps_deinit) struct proc_maps maps = {0};
-    TRY(proc_read_maps(pid, &maps));
-    const struct proc_mapping *code = vec_floor(&maps.mappings, file->start), *first = code;
+    const struct proc_mapping *code = vec_floor(&maps->mappings, file->start), *first = code;
     if (!code || file->start >= code->end || !code->inode ||
         (file->inode && file->inode != code->inode))
         return error_new("it is no longer mapped");
-    const struct proc_mapping *last = code, *all = maps.mappings.items;
+    const struct proc_mapping *last = code, *all = maps->mappings.items;
     while (first > all && same_file(first - 1, code))
         first--;
-    while (last + 1 < all + maps.mappings.count && same_file(last + 1, code))
+    while (last + 1 < all + maps->mappings.count && same_file(last + 1, code))
         last++;
 
     uint64_t size = 0;

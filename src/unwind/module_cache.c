@@ -24,7 +24,9 @@
 #define FORGOTTEN (-1)
 
 enum {
-    MAX_UNUSED_MODULES = 64
+    MAX_UNUSED_MODULES = 64,
+    /* Long maps are not read again for some ten times as long as reading them takes. */
+    KEEP_MAPS_NS_PER_MAPPING = 5000,
 };
 
 struct module_cache {
@@ -33,10 +35,15 @@ struct module_cache {
     /* What is known of a file, and for each such key the module; NULL while that is being found. */
     struct intern_table keys;
     VEC(struct module *) by_key;
+    /* The last that were read. */
+    struct proc_maps maps;
+    uint32_t maps_pid;
+    int64_t maps_kept_until_ns;
 };
 
 struct request {
     struct module_cache *cache;
+    /* Any thread that shows the process's memory. */
     uint32_t pid;
     const struct mapped_file *file;
     char path[PATH_MAX];
@@ -61,6 +68,7 @@ void module_cache_destroy(struct module_cache *cache)
     vec_deinit(&cache->loaded);
     vec_deinit(&cache->by_key);
     intern_table_deinit(&cache->keys);
+    proc_maps_deinit(&cache->maps);
     free(cache);
 }
 
@@ -186,12 +194,39 @@ static struct error *try_file(struct request *request, int descriptor, struct mo
     return NULL;
 }
 
+/* A JIT compiler maps its code from a memory file in thousands of pieces. To read the maps for each
+ * would take minutes. */
+static const struct proc_maps *read_maps(const struct request *request)
+{
+    struct module_cache *cache = request->cache;
+    if (cache->maps_pid == request->pid && monotonic_ns() < cache->maps_kept_until_ns)
+        return &cache->maps;
+    error_free(proc_read_maps(request->pid, &cache->maps));
+    int64_t count = (int64_t)cache->maps.mappings.count;
+    cache->maps_pid = request->pid;
+    cache->maps_kept_until_ns =
+        count < PROC_MANY_MAPPINGS ? 0 : monotonic_ns() + count * KEEP_MAPS_NS_PER_MAPPING;
+    return &cache->maps;
+}
+
+/* Its bounds may have changed since it was announced. */
+static struct error *try_mapping(struct request *request, struct module **ret)
+{
+    const struct mapped_file *file = request->file;
+    int fd = proc_open_mapped(request->pid, file->start, file->end);
+    if (fd >= 0 || errno != ENOENT)
+        return try_file(request, fd, ret);
+    const struct proc_maps *maps = read_maps(request);
+    const struct proc_mapping *now = vec_floor(&maps->mappings, file->start);
+    return now ? try_file(request, proc_open_mapped(request->pid, now->start, now->end), ret)
+               : NULL;
+}
+
 /* The loader's path may be relative to an earlier folder, or be the loader's own. */
 static struct error *try_kernel_path(struct request *request, struct module **ret)
 {
-    CLEANUP(proc_maps_deinit) struct proc_maps maps = {0};
-    error_free(proc_read_maps(request->pid, &maps));
-    const struct proc_mapping *mapping = vec_floor(&maps.mappings, request->file->start);
+    const struct proc_maps *maps = read_maps(request);
+    const struct proc_mapping *mapping = vec_floor(&maps->mappings, request->file->start);
     return mapping ? try_file(request, open_regular_file(mapping->path), ret) : NULL;
 }
 
@@ -245,14 +280,15 @@ static struct error *try_files(struct request *request, struct module **ret)
     if (!*ret && file->head)
         TRY(try_kernel_path(request, ret));
     if (!*ret)
-        TRY(try_file(request, proc_open_mapped(request->pid, file->start), ret));
+        TRY(try_mapping(request, ret));
     return NULL;
 }
 
 static struct error *try_memory(struct request *request, struct module **ret)
 {
     AUTO(elf_image_destroy) struct elf_image *image = NULL;
-    struct error *error = memory_image_read(request->pid, request->file, &image);
+    struct error *error =
+        memory_image_read(request->pid, read_maps(request), request->file, &image);
     if (error == &error_no_memory)
         return error;
     error_free(error);
@@ -333,7 +369,7 @@ static bool has_no_file(const char *path)
 struct error *module_cache_map(struct module_cache *cache, uint32_t pid,
                                const struct mapped_file *file, struct address_space *space)
 {
-    struct request request = {cache, pid, file};
+    struct request request = {cache, pid ? proc_find_living_thread(pid) ?: pid : 0, file};
     snprintf(request.problem, sizeof(request.problem), "it was deleted or replaced%s",
              pid ? "" : ", or is on another machine");
     snprintf(request.path, sizeof(request.path), "%s", file->path);

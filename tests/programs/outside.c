@@ -3,6 +3,7 @@
 #include <linux/sched.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -57,6 +58,42 @@ static void serves_deleted(char **arguments)
 {
     CHECK(!unlink(arguments[0]));
     serves(arguments);
+}
+
+static void *serve_alone(void *first)
+{
+    CHECK(!pthread_join((pthread_t)first, NULL));
+    serves(NULL);
+    return NULL;
+}
+
+/* Only a second thread is left. */
+static void serves_headless(char **arguments)
+{
+    pthread_t thread;
+    CHECK(!pthread_create(&thread, NULL, serve_alone, (void *)pthread_self()));
+    pthread_exit(NULL);
+}
+
+/* Maps code as a JIT compiler does that never writes to executable memory, and runs the last of it.
+ * It waits for a line before and after. */
+static void runs_pieces(char **arguments)
+{
+    /* Counts its argument down. */
+    static const uint8_t loop[] = {0xff, 0xcf, 0x75, 0xfc, 0xc3};
+    static void (*pieces[20000])(int);
+    int fd = memfd_create("code", 0), count = 0;
+    CHECK(write(fd, loop, sizeof(loop)) == sizeof(loop));
+    say_ready();
+    getchar();
+    while (count < 20000) {
+        pieces[count] = mmap(NULL, sizeof(loop), PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+        CHECK(pieces[count++] != MAP_FAILED);
+    }
+    FOR_CPU_MS(400)
+    pieces[19999 - count++ % 2000](1000000);
+    say_ready();
+    getchar();
 }
 
 static void serves_briefly(char **arguments)
@@ -129,4 +166,5 @@ static void storm(char **arguments)
 }
 
 DEFINE_MAIN(SCENARIO(deep_in_kernel), SCENARIO(serves), SCENARIO(serves_deleted),
-            SCENARIO(serves_briefly), SCENARIO(becomes_link), SCENARIO(takes_pid), SCENARIO(storm))
+            SCENARIO(serves_headless), SCENARIO(runs_pieces), SCENARIO(serves_briefly),
+            SCENARIO(becomes_link), SCENARIO(takes_pid), SCENARIO(storm))

@@ -52,6 +52,12 @@ def test_a_sample_in_the_kernel_has_100_kb_of_callers(lab):
     assert recording.sampled_share(r"^;outside;[^;\[]+;start_thread;" + callers) > 0.3
 
 
+def test_missed_periods_are_not_taken_for_lost_mappings(lab):
+    command = [lab.build("outside.c"), "serves_briefly", 30]
+    recording = lab.record("bpf", *command, flags=["-F", 100_000, *QUIET])
+    assert recording.amount(";serve;") and "mappings" not in recording.warnings
+
+
 def test_waits_have_the_kernel_s_stack_and_exact_times(lab):
     program = lab.build("waits.c")
     result = lab.run("bpf", "record", "--wall", *QUIET, "--", program, "kinds", 300)
@@ -188,6 +194,23 @@ def test_a_link_in_a_program_s_place_does_not_lead_to_another_file(lab):
     recording = Recording(lab.heat, lab.finish(recorder))
     assert recording.amount("^;program;") > 50 * MS and not recording.amount(";serve;")
     assert "deleted or replaced" in recording.warnings
+
+
+def test_thousands_of_mappings_are_not_listed_anew_for_each(lab):
+    """The recorder is told of the first ones; the others it meets in samples."""
+    target = lab.popen([lab.build("outside.c"), "runs_pieces"], stdin=-1)
+    target.stdout.readline()
+    recorder = lab.start("bpf", "record", *QUIET, "-p", target.pid)
+    wait_for(lab.heat.exists)
+    recorder.send_signal(signal.SIGSTOP)
+    print(file=target.stdin, flush=True)
+    assert target.stdout.readline() == "ready\n"
+    recorder.send_signal(signal.SIGCONT)
+    recorder.send_signal(signal.SIGINT)
+    os.waitid(os.P_PID, recorder.pid, os.WEXITED | os.WNOWAIT)
+    read_bytes = int(Path(f"/proc/{recorder.pid}/io").read_text().split()[1])
+    assert read_bytes < 100 * len(Path(f"/proc/{target.pid}/maps").read_bytes())
+    assert Recording(lab.heat, lab.finish(recorder)).total > 300 * MS
 
 
 def test_tables_are_shared_by_build_id_and_dropped_when_unused(lab):

@@ -1,8 +1,10 @@
 """--cgroup, --all, namespaces and labels. --all runs only in a PID namespace of the test's own."""
 
 import json
+import os
 import shlex
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,39 @@ def test_a_deleted_program_in_namespaces_of_its_own(lab):
     recording = Recording(lab.heat)
     assert recording.share("^;app;_start;.*;main;serves_deleted;.*serve;") > 0.95
     assert not recording.warnings and pids_named(lab, "app") == {pid}
+
+
+def test_a_container_whose_first_thread_has_ended(lab):
+    lab.require_bpf()
+    with own_cgroup(lab.folder.name) as (_, enter):
+        script = enter + from_private_tmpfs(lab) + "exec private/app serves_headless"
+        target = serving(lab, [need("unshare"), "--mount", "sh", "-ec", script])
+        try:
+            wait_for(lambda: not Path(f"/proc/{target.pid}/exe").exists())
+            lab.run("bpf", "record", "--no-report", "-p", target.pid, "--duration", "0.2s")
+        finally:
+            stop(target)
+    assert Recording(lab.heat).share(";start_thread;serve_alone;.*serve;") > 0.9
+    assert folded(lab.heat, "--label", f"cgroup=/{lab.folder.name}") == folded(lab.heat)
+
+
+def test_the_proc_of_another_pid_namespace_is_refused(lab):
+    lab.require_bpf()
+    record = [lab.workshop.stackheat, "record", "-p", 1, "--duration", "0.1s"]
+    recorder = lab.popen([need("unshare"), "--pid", "--fork", *record], as_root=True)
+    assert "/proc is not that of this PID namespace" in lab.finish(recorder, status=1).stderr
+
+
+def test_a_shifted_clock_leaves_the_timer_engine(lab):
+    lab.require_bpf()
+    if not Path("/proc/self/timens_offsets").exists():
+        pytest.skip("this kernel has no time namespaces")
+    shift = [need("unshare"), "--time", "--monotonic", 100_000, "--fork"]
+    record = [lab.workshop.stackheat, "record", "--wall", "--no-report", "--"]
+    command = [*shift, *record, lab.build("outside.c"), "serves_briefly", 50]
+    recording = Recording(lab.heat, lab.finish(lab.popen(command, as_root=True)))
+    assert "time namespace" in recording.warnings and recording.amount(";serve;")
+    assert 50 * MS <= sum(folded(lab.heat, "--value", "wall-time").values()) < 120_000 * MS
 
 
 @pytest.mark.parametrize("engine", ["bpf", "perf"])
@@ -117,6 +152,33 @@ def test_a_cgroup_is_recorded_without_the_rest(lab, version, flags):
         assert not recording.amount(r"^;app;\[truncated\];app\+")
         labelled = folded(lab.heat, "--label", f"cgroup=/{folder.name}/below")
         assert {stack.split(";")[0] for stack in labelled} >= {"inside", "app"}
+
+
+def test_a_threaded_cgroup_is_recorded_until_another_takes_its_name(lab):
+    lab.require_bpf()
+    with own_cgroup(lab.folder.name) as ((top,), enter):
+        target = serving(
+            lab, ["sh", "-c", f"{enter} exec {lab.build('outside.c')} serves_headless"]
+        )
+        thread = os.listdir(f"/proc/{target.pid}/task")[-1]
+        folder = top / "workers"
+        folder.mkdir()
+        try:
+            (folder / "cgroup.type").write_text("threaded")
+            (folder / "cgroup.threads").write_text(thread)
+            recorder = lab.start("bpf", "record", "--no-report", "--cgroup", folder)
+            maps = Path(f"/proc/{recorder.pid}/maps")
+            wait_for(lambda: "/outside\n" in maps.read_text() or recorder.poll())
+            time.sleep(0.2)
+            recorder.send_signal(signal.SIGSTOP)
+            stop(target)
+            folder.rmdir()
+            folder.mkdir()
+            recorder.send_signal(signal.SIGCONT)
+            assert Recording(lab.heat, lab.finish(recorder)).amount(";serve_alone;.*serve;")
+        finally:
+            stop(target)
+            folder.rmdir()
 
 
 def annotated(**annotations):
