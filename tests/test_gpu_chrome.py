@@ -101,6 +101,15 @@ def test_a_call_that_is_left_out_has_no_arrow(small):
     assert [s["start"] for s in trace.slices] == [7000, 9000, 9900] and not trace.arrows
 
 
+def test_a_launch_deep_within_other_calls_has_its_arrow(tmp_path):
+    recording = GpuRecording()
+    for depth in range(100):
+        recording.call("clSetEventCallback", 10 * depth, 5000 - 10 * depth)
+    trace = Trace(recording.run("k", 2000, 2100).finish(5000).save(tmp_path / "a.heat"))
+    (arrow,) = trace.arrows.values()
+    assert [trace.slice_at(arrow[end])["name"] for end in "sf"] == ["enqueue", "k"]
+
+
 def test_time_on_the_device_is_not_drawn_on_the_thread(small, tmp_path):
     stackheat("export", small, "-o", tmp_path / "a.json")
     assert folded(tmp_path / "a.json", "--value", "wall-time") == {"app;main": MS}

@@ -7,8 +7,8 @@
 /* An arrow has the id of its call, but for the further ones of a call that launched several. */
 #define FIRST_MADE_UP_ARROW (INT64_C(1) << 48)
 
-/* A call that is made within more than so many others gets no arrow. */
-#define MAX_NESTED_CALLS 64
+/* An arrow follows its call directly, unless others began in the same nanosecond. */
+#define MAX_SEARCHED_ROWS 64
 
 /* A call, or an arrow, which sorts after its call. */
 struct host_event {
@@ -24,6 +24,7 @@ struct call_writer {
     struct trace *trace;
     /* Each row is tagged with the id of its latest call. */
     struct row_group group;
+    size_t last_row;
     int64_t last_call_with_arrow, next_made_up_arrow;
 };
 
@@ -70,6 +71,7 @@ static struct error *write_call(struct call_writer *writer, const struct host_ev
                               profile_string(&trace->query->profile, call->name), call->start_ns,
                               call->end_ns, &row));
     row->tag = call->id;
+    writer->last_row = row - writer->group.rows.items;
     json_put_integer(&trace->json, "id", call->id);
     if (call->status)
         json_put_integer(&trace->json, "status", call->status);
@@ -88,21 +90,31 @@ static void write_arrow_end(struct trace *trace, struct trace_row row, const cha
     json_end_object(&trace->json);
 }
 
-/* There is none from a call that the filters have left out. */
+/* NULL for a call that the filters have left out. */
+static const struct packed_row *find_call(const struct call_writer *writer, int64_t id)
+{
+    const struct packed_row *rows = writer->group.rows.items;
+    size_t count = writer->group.rows.count;
+    if (writer->last_row < count && rows[writer->last_row].tag == id)
+        return &rows[writer->last_row];
+    for (size_t i = 0; i < MIN(count, MAX_SEARCHED_ROWS); i++) {
+        if (rows[i].tag == id)
+            return &rows[i];
+    }
+    return NULL;
+}
+
 static void write_arrow(struct call_writer *writer, const struct host_event *arrow)
 {
-    for (size_t i = 0; i < MIN(writer->group.rows.count, MAX_NESTED_CALLS); i++) {
-        const struct packed_row *call = &writer->group.rows.items[i];
-        if (call->tag != arrow->id)
-            continue;
-        int64_t id =
-            arrow->id == writer->last_call_with_arrow ? writer->next_made_up_arrow++ : arrow->id;
-        writer->last_call_with_arrow = arrow->id;
-        write_arrow_end(writer->trace, call->row, "s", arrow->start_ns, id);
-        write_arrow_end(writer->trace, (struct trace_row){arrow->pid, arrow->tid}, "f",
-                        arrow->end_ns, id);
+    const struct packed_row *call = find_call(writer, arrow->id);
+    if (!call)
         return;
-    }
+    int64_t id =
+        arrow->id == writer->last_call_with_arrow ? writer->next_made_up_arrow++ : arrow->id;
+    writer->last_call_with_arrow = arrow->id;
+    write_arrow_end(writer->trace, call->row, "s", arrow->start_ns, id);
+    write_arrow_end(writer->trace, (struct trace_row){arrow->pid, arrow->tid}, "f", arrow->end_ns,
+                    id);
 }
 
 /* Calls are exact and samples are not, so on the thread's own row they would overlap in part. */
