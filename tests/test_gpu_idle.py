@@ -8,7 +8,7 @@ import pytest
 
 from gpu_recordings import BARRIER, DEPENDS, NO_TIMES, GpuRecording, table
 from harness import folded, info, stackheat
-from recordings import APP, MS, Frame, Thread
+from recordings import APP, KERNEL, MS, Frame, Thread
 
 IDLE = ("--value", "gpu-idle-time")
 HELPER = Thread(100, "app", 101, "helper")
@@ -106,6 +106,23 @@ def test_a_cause_is_a_function_of_the_programs_own(tmp_path):
     ]
 
 
+def test_the_interrupt_that_preempts_a_function_is_not_its_callee(tmp_path):
+    def stack(entry):
+        return [Frame("compute", binary="/home/me/app"), Frame(entry, KERNEL)]
+
+    recording = GpuRecording().run("k", 0, 10).run("k", 110, 120)
+    recording.spend(10, 90, stack("timer"), APP, "runnable").spend(90, 110, stack("page_fault"))
+    (row,) = table(recording.finish(120).save(tmp_path / "a.heat"), "idle")
+    assert (row["Name"], row["Callee"], row["CalleeNs"]) == ("compute", "page_fault_[k]", 20)
+
+
+def test_the_first_thread_stands_for_a_launcher_that_is_yet_to_start(tmp_path):
+    recording = GpuRecording().run("k", 0, 10).run("k", 110, 120, thread=HELPER)
+    recording.spend(0, 80, "main;load").spend(80, 120, "main;join", APP, "blocked")
+    path = recording.spend(80, 120, "task", HELPER).finish(120).save(tmp_path / "a.heat")
+    assert folded(path, *IDLE) == {"app;main;load": 70, "app;task": 30}
+
+
 def test_a_barrier_is_no_work(tmp_path):
     recording = GpuRecording().run("k", 0, 10).run("wait", 10, 60, kind=BARRIER, flags=DEPENDS)
     path = recording.run("k", 60, 70).finish(70).save(tmp_path / "a.heat")
@@ -143,6 +160,7 @@ def test_against_a_count_of_every_nanosecond(tmp_path, seed):
             recording.launch(f"k{begin}", times, thread=rng.choice(threads), **more)
     path = recording.finish(length).save(tmp_path / "a.heat")
 
+    born = {thread: min(now for who, now in doing if who == thread) for thread in threads}
     for device in range(3):
         truth, commands = Counter(), [c for c in recording.commands if c.device == device]
         for now in range(min(c.begin for c in commands), max(c.begin for c in commands)):
@@ -152,7 +170,8 @@ def test_against_a_count_of_every_nanosecond(tmp_path, seed):
             if launch.flags & DEPENDS and now >= launch.queued:
                 truth[f"app;launch;{launch.name}_[g]"] += 1
             else:
-                truth["app;" + doing.get((launch.thread, now), "[unsampled]")] += 1
+                thread = launch.thread if now >= born[launch.thread] else threads[0]
+                truth["app;" + doing.get((thread, now), "[unsampled]")] += 1
         assert folded(path, *IDLE, "--label", f"gpu={device}") == truth
 
 

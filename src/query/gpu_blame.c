@@ -17,6 +17,25 @@ void gpu_blame_deinit(struct gpu_blame *blame)
 {
     sorter_deinit(&blame->stretches);
     sorter_deinit(&blame->ticks);
+    map_deinit(&blame->birth_ids);
+    vec_deinit(&blame->births_ns);
+}
+
+static struct error *note_alive(struct gpu_blame *blame, uint32_t tid, int64_t time_ns)
+{
+    uint32_t id = map_get(&blame->birth_ids, tid);
+    if (id == MAP_ABSENT)
+        TRY_ALLOC(vec_push(&blame->births_ns, time_ns) &&
+                  map_put(&blame->birth_ids, tid, blame->births_ns.count - 1));
+    else
+        blame->births_ns.items[id] = MIN(blame->births_ns.items[id], time_ns);
+    return NULL;
+}
+
+int64_t gpu_blame_birth_ns(const struct gpu_blame *blame, uint32_t tid)
+{
+    uint32_t id = map_get(&blame->birth_ids, tid);
+    return id == MAP_ABSENT ? INT64_MIN : blame->births_ns.items[id];
 }
 
 struct error *gpu_blame_add_stretch(struct gpu_blame *blame, uint32_t tid,
@@ -32,6 +51,7 @@ struct error *gpu_blame_add_stretch(struct gpu_blame *blame, uint32_t tid,
         is_running,
         {sample->thread, sample->stack, sample->labels},
     };
+    TRY(note_alive(blame, tid, row.start_ns));
     return sorter_add(&blame->stretches, &row);
 }
 

@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "model/sample.h"
 #include "query/sorter.h"
 
@@ -38,6 +39,9 @@ struct gpu_blame {
     /* Private. The samples of wall time and of CPU time, and the first of each that is to come. */
     struct sorter stretches, ticks;
     const struct blame_row *next_stretch, *next_tick;
+    /* From a tid to its place in `births_ns`. */
+    struct map birth_ids;
+    VEC(int64_t) births_ns;
     struct thread_blame {
         int64_t tid;
         /* The stretches that hold the present moment. */
@@ -63,6 +67,9 @@ MUST_USE struct error *gpu_blame_add_stretch(struct gpu_blame *blame, uint32_t t
                                              bool is_running);
 MUST_USE struct error *gpu_blame_add_tick(struct gpu_blame *blame, uint32_t tid,
                                           const struct sample *sample, double amount_ns);
+
+/* Where the thread's wall time begins; INT64_MIN if it has none. */
+int64_t gpu_blame_birth_ns(const struct gpu_blame *blame, uint32_t tid);
 
 /* Call it before each device's gaps. */
 MUST_USE struct error *gpu_blame_rewind(struct gpu_blame *blame);

@@ -126,7 +126,10 @@ static struct error *add_row(struct ranking *ranking, size_t row, double ns)
     cause->total_ns += ns;
     if (state < CAUSE_STATE_COUNT)
         cause->state_ns[state] += ns;
-    if (callee == frames->count)
+    /* The interrupt that took a thread's CPU away is nothing that it called. */
+    if (callee == frames->count ||
+        (state == STATE_RUNNABLE &&
+         function_of(&query->profile, frames->items[callee])->kind == FRAME_KERNEL))
         return NULL;
     return add_callee(ranking, cause, state == CAUSE_DEPENDENCY ? leaf : frames->items[callee], ns);
 }

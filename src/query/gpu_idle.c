@@ -145,6 +145,19 @@ static struct error *charge(struct gpu_idle *idle, int64_t device, int64_t start
     return idle->next->take(idle->next, &sample);
 }
 
+/* Until the launching thread has been started, the first of its process stands for it. */
+static struct error *add_gap(struct gpu_idle *idle, int64_t device, int64_t start_ns,
+                             int64_t end_ns, int64_t launcher)
+{
+    const struct thread *thread = profile_thread(idle->profile, launcher);
+    uint32_t pid = profile_process(idle->profile, thread->process)->pid;
+    int64_t birth_ns = MIN(MAX(gpu_blame_birth_ns(&idle->blame, thread->tid), start_ns), end_ns);
+    if (start_ns < birth_ns)
+        TRY(sorter_add(&idle->gaps, &(struct gap_row){device, pid, start_ns, birth_ns, launcher}));
+    struct gap_row own = {device, thread->tid, birth_ns, end_ns, launcher};
+    return birth_ns < end_ns ? sorter_add(&idle->gaps, &own) : NULL;
+}
+
 /* Charges the waits for dependencies, and leaves the rest in `idle->gaps`. */
 static struct error *find_gaps(struct gpu_idle *idle)
 {
@@ -159,10 +172,8 @@ static struct error *find_gaps(struct gpu_idle *idle)
             busy_until_ns = next->begin_ns;
         device = next->device;
         int64_t launched_ns = MAX(busy_until_ns, next->begin_ns - next->dependent_ns);
-        struct gap_row gap = {device, profile_thread(idle->profile, next->launch.thread)->tid,
-                              busy_until_ns, launched_ns, next->launch.thread};
-        if (gap.start_ns < gap.end_ns)
-            TRY(sorter_add(&idle->gaps, &gap));
+        if (busy_until_ns < launched_ns)
+            TRY(add_gap(idle, device, busy_until_ns, launched_ns, next->launch.thread));
         TRY(charge(idle, device, launched_ns, next->begin_ns, BLAME_DEPENDENCY, next->launch));
         busy_until_ns = MAX(busy_until_ns, next->end_ns);
     }
