@@ -164,7 +164,9 @@ def is_loaded(command, number):
 def test_a_killed_recorder_leaves_nothing_in_the_kernel(lab):
     recorder = lab.start("bpf", "record", "--wall", "--", lab.build("outside.c"), "serves")
     recorder.stdout.readline()
-    text = "".join(path.read_text() for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir())
+    # Some descriptors are closed meanwhile.
+    paths = Path(f"/proc/{recorder.pid}/fdinfo").iterdir()
+    text = subprocess.run(["cat", *paths], capture_output=True, text=True, check=False).stdout
     commands = {"prog": 13, "map": 14, "link": 30}
     held = {
         (commands[kind], int(number))
