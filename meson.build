@@ -49,6 +49,7 @@ foreach folder : [
   'base',
   'model', 'elf', 'os', 'codec',
   'store', 'unwind', 'symbol', 'query', 'metric', 'counter',
+  'runtime',
   'track',
   'source', 'import', 'export',
   'record', 'report',

@@ -18,6 +18,7 @@ GROUPS = [
     "alloc",
     "counters",
     "metrics",
+    "interpreters",
     "gpu",
     "report",
 ]

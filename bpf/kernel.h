@@ -12,6 +12,7 @@
 #include <bpf/bpf_tracing.h>
 
 #define PF_EXITING 0x00000004
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 #define MAX_PID_NS_LEVEL 32
 #define FIRST_PID_NAMESPACE 0xeffffffc
@@ -70,7 +71,7 @@ struct cgrp_cset_link {
 };
 
 struct pt_regs {
-    unsigned long ip, sp;
+    unsigned long ip, sp, di, r15;
 };
 
 struct mm_struct {

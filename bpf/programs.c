@@ -6,9 +6,11 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 /* For how many periods a sample stands; 0 if it is passed over to keep within the byte budget. */
-static __always_inline uint32_t ration(const struct stack_plan *plan)
+static __always_inline uint32_t ration(struct task_struct *task, const struct stack_plan *plan)
 {
-    uint64_t share = plan_bytes(plan) * BPF_NS_PER_STACK_BYTE / settings.period_ns + 1;
+    uint64_t share =
+        (plan_bytes(plan) * BPF_NS_PER_STACK_BYTE + script_budget_ns(task)) / settings.period_ns +
+        1;
     struct cpu *cpu = share > 1 ? this_cpu() : NULL;
     if (!cpu)
         return 1;
@@ -41,7 +43,7 @@ int take_sample(struct sample_context *context)
     struct stack_plan plan = {0};
     if (has_user_half(task))
         plan_stack(task, user_registers(task)->sp, &plan);
-    uint32_t ticks = ration(&plan);
+    uint32_t ticks = ration(task, &plan);
     if (!ticks)
         return 0;
 

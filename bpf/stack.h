@@ -1,7 +1,7 @@
 /* Copies the part of the current thread's stack that is in use. */
 #pragma once
 
-#include "threads.h"
+#include "scripts.h"
 
 enum {
     RED_ZONE_BYTES = 128,
@@ -161,13 +161,6 @@ static __always_inline bool copy_stack(const struct stack_plan *plan, int64_t no
            !copy_extent(second->address, second->address + second->size, first->size, now_ns);
 }
 
-/* Wherever a thread is in the kernel, the registers of its user half are at the top of its kernel
- * stack. */
-static __always_inline const struct pt_regs *user_registers(struct task_struct *task)
-{
-    return (const void *)bpf_task_pt_regs(task);
-}
-
 /* A kernel thread has none, nor one that is ending, nor one that is run for io_uring. */
 static __always_inline bool has_user_half(struct task_struct *task)
 {
@@ -186,6 +179,7 @@ begin_stack_record(struct task_struct *task, const struct thread *thread, uint32
     record->has_registers =
         has_user_half(task) &&
         !bpf_probe_read_kernel(record->registers, sizeof(record->registers), user_registers(task));
+    record->thread_pointer = task->thread.fsbase;
     record->could_copy_more = plan->end_is_unknown;
     record->extents[0] = plan->extents[0];
     record->extents[1] = plan->extents[1];
@@ -202,14 +196,15 @@ static __always_inline void submit_stack_record(struct bpf_stack_record *record,
     submit(record);
 }
 
-/* Sends the current thread's stack. Whatever else has to be read at the moment of a sample, such as
- * the frames of an interpreter, belongs here beside copy_stack(). `context` is NULL if the
+/* Sends the current thread's stack, and the frames of its interpreter. `context` is NULL if the
  * thread was in user code, where even an empty walk of the kernel's stack would cost. */
 static __always_inline bool send_snapshot(void *context, struct task_struct *task,
                                           const struct thread *thread, uint32_t kind,
                                           const struct stack_plan *plan, uint64_t amount,
                                           uint32_t ticks, int64_t now_ns)
 {
+    if (plan_bytes(plan))
+        send_script_frames(task, kind == BPF_RECORD_SAMPLE ? 0 : user_registers(task)->di, now_ns);
     struct bpf_stack_record *record =
         copy_stack(plan, now_ns) ? begin_stack_record(task, thread, kind, plan, now_ns) : NULL;
     if (!record)

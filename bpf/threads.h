@@ -189,3 +189,10 @@ static __always_inline bool is_member(struct task_struct *task, struct thread *t
     }
     return thread->is_member;
 }
+
+/* Wherever a thread is in the kernel, the registers of its user half are at the top of its kernel
+ * stack. */
+static __always_inline const struct pt_regs *user_registers(struct task_struct *task)
+{
+    return (const void *)bpf_task_pt_regs(task);
+}

@@ -82,8 +82,9 @@ static __always_inline void begin_wait(void *context, struct task_struct *task,
     struct stack_plan plan = {0};
     if (has_user_half(task))
         plan_stack(task, user_registers(task)->sp, &plan);
-    cpu->in_debt_until_ns = (cpu->in_debt_until_ns > now_ns ? cpu->in_debt_until_ns : now_ns) +
-                            COPY_DEBT_NS + (int64_t)plan_bytes(&plan) * BPF_NS_PER_STACK_BYTE;
+    cpu->in_debt_until_ns =
+        (cpu->in_debt_until_ns > now_ns ? cpu->in_debt_until_ns : now_ns) + COPY_DEBT_NS +
+        (int64_t)(plan_bytes(&plan) * BPF_NS_PER_STACK_BYTE + script_budget_ns(task));
     thread->wait_is_told =
         send_snapshot(context, task, thread, BPF_RECORD_WAIT_BEGINS, &plan, odds, 1, now_ns);
 }

@@ -5,10 +5,12 @@ import sys
 from pathlib import Path
 
 ROWS = [
+    ["walk"],
     ["wire"],
     ["base"],
     ["model", "elf", "os", "codec"],
     ["store", "unwind", "symbol", "query", "metric", "counter"],
+    ["runtime"],
     ["track"],
     ["source", "import", "export"],
     ["record", "report"],
@@ -27,9 +29,9 @@ def violations(root: Path) -> list[str]:
         name = path.relative_to(root)
         if name.parts[0] == "target":
             # What is loaded into the profiled program shares nothing else with the recorder.
-            folder, allowed = "target", {"wire", "stackheat", "gpu"}
+            folder, allowed = "target", {"walk", "wire", "stackheat", "gpu"}
         elif name.parts[0] == "bpf":
-            folder, allowed = "bpf", {"wire"}
+            folder, allowed = "bpf", {"walk", "wire"}
         elif (folder := name.parts[1]) in ROW_OF:
             allowed = {folder, "stackheat"} | {
                 other for other in ROW_OF if ROW_OF[other] < ROW_OF[folder]

@@ -35,6 +35,18 @@ static inline void copy_bytes(void *to, const void *from, size_t size)
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
 
+static inline void zero_bytes(void *to, size_t size)
+{
+    __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(0) : "memory");
+}
+
+static inline uint64_t current_thread_pointer(void)
+{
+    uint64_t pointer;
+    __asm__ volatile("movq %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
 /* As rt_sigaction takes it. */
 struct kernel_sigaction {
     void (*handler)(int, siginfo_t *, void *);

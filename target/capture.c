@@ -4,6 +4,7 @@
 
 #include "modules.h"
 #include "records.h"
+#include "scripts.h"
 
 /* A page that reads as zeros in any child with its own memory, however it was made. */
 static bool *is_announced;
@@ -40,9 +41,11 @@ bool capture_record(enum record_kind kind, const void *payload, size_t size)
     struct registers registers;
     current_registers(&registers);
     struct stack_plan plan = stack_plan_from(registers.value[REGISTER_SP], thread.bounds);
+    size_t walk_room = scripts_room();
     struct reservation reservation;
     if (!record_reserve(kind, library.pid, thread.tid,
-                        sizeof(struct sample_record) + plan.extents[0].size + size, &reservation))
+                        sizeof(struct sample_record) + plan.extents[0].size + walk_room + size,
+                        &reservation))
         return false;
     struct sample_record *record = (struct sample_record *)reservation.header;
     record->cpu_ns = 0;
@@ -50,6 +53,12 @@ bool capture_record(enum record_kind kind, const void *payload, size_t size)
     record->registers = registers;
     copy_bytes(record->thread_name, thread.name, NAME_BYTES);
     size_t used = stack_copy(&plan, thread.tid, record);
+    size_t walked =
+        walk_room
+            ? scripts_walk(thread.tid, current_thread_pointer(), 0, (char *)record + used).bytes
+            : 0;
+    record->walk_bytes = walked;
+    used += walked;
     copy_bytes((char *)record + used, payload, size);
     record_commit(&reservation, used + size);
     return true;

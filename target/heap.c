@@ -6,7 +6,9 @@
 #include "allocator.h"
 #include "capture.h"
 #include "modules.h"
+#include "objects.h"
 #include "records.h"
+#include "scripts.h"
 #include "trace.h"
 
 enum {
@@ -61,7 +63,8 @@ void heap_report_allocation(const void *block, size_t size, unsigned widening)
                                 here.value[REGISTER_FP], thread.bounds};
     struct heap_block sampled = {(uintptr_t)block, size, widening};
     struct trace trace;
-    if ((trace_walk(&start, MAX_TRACE_DEPTH, NULL, &trace) &&
+    /* An interpreter's frames are woven with a copy of the stack. */
+    if ((!scripts_room() && trace_walk(&start, MAX_TRACE_DEPTH, NULL, &trace) &&
          write_allocation(&thread, &start, trace, sampled)) ||
         capture_record(RECORD_ALLOCATION_SNAPSHOT, &sampled, sizeof(sampled)))
         return;
@@ -134,6 +137,7 @@ __attribute__((constructor(101))) static void on_load(int count, char **argument
     on_exit(at_very_end, NULL);
     is_hooked = allocator_is_hooked();
     report_stage(is_hooked ? HEAP_EXECUTED : HEAP_UNHOOKED);
+    objects_find();
     /* This leaves neither a message for the program to find, nor memory. */
     while (dlerror())
         continue;

@@ -1,6 +1,7 @@
 #include "heap_choice.h"
 
 #include "capture.h"
+#include "objects.h"
 #include "records.h"
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
@@ -21,8 +22,10 @@ enum {
 extern __attribute__((visibility("hidden"))) const char __ehdr_start[], __etext[];
 
 _Thread_local uint64_t bytes_to_point;
-/* 0 until the thread has drawn its first point. */
+/* 0 until the thread's first call. */
 static _Thread_local uint64_t random_state;
+/* Until then `bytes_to_point` is 0 only so that the next call is seen. */
+static _Thread_local bool has_point;
 
 /* For each place, by a hash: when its samples so far will have been paid for. */
 static _Atomic int64_t paid_until_ns[1 << PLACE_BITS];
@@ -97,17 +100,13 @@ bool heap_choose(size_t size, const void *caller, unsigned *ret_widening)
         bytes_to_point = for_good ? NO_POINT : 0;
         return false;
     }
-    if (!random_state) {
+    if (!random_state)
         random_state = ((uint64_t)records_now_ns() * GOLDEN_RATIO ^ thread.tid) * GOLDEN_RATIO | 1;
-        bytes_to_point = draw_distance();
-        uint64_t left;
-        if (heap_passes(size, &left)) {
-            bytes_to_point = left;
-            return false;
-        }
-    }
-    bytes_to_point = draw_distance();
-    if ((const char *)caller >= __ehdr_start && (const char *)caller < __etext)
+    /* The points have no memory, so the line may begin anew at any call. */
+    bool is_hit = has_point || draw_distance() < size + HEAP_SIZE_BIAS;
+    has_point = !objects_poll();
+    bytes_to_point = has_point ? draw_distance() : 0;
+    if (!is_hit || ((const char *)caller >= __ehdr_start && (const char *)caller < __etext))
         return false;
     static _Thread_local unsigned calls, backlog_widening;
     if (library.heap_spacing > 1 || calls++ % CALLS_PER_LOOK == 0)
@@ -119,5 +118,5 @@ bool heap_choose(size_t size, const void *caller, unsigned *ret_widening)
 
 void heap_choice_reset(void)
 {
-    bytes_to_point = random_state = 0;
+    bytes_to_point = random_state = has_point = 0;
 }

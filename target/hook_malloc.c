@@ -1,47 +1,5 @@
-/* Stands in for the allocation functions of C. While the allocator is at work no point can be hit,
- * so a function that it builds on another, as reallocarray() on realloc(), is counted once. */
-#include "allocator.h"
-#include "heap.h"
-
-/* Gives the result of `call`, which asks for `size` bytes. */
-#define ALLOCATE_FOR(caller, size, call)                                                           \
-    ({                                                                                             \
-        uint64_t left;                                                                             \
-        struct choice choice = {0};                                                                \
-        if (!heap_passes(size, &left)) {                                                           \
-            choice = choose(size, caller);                                                         \
-            left = bytes_to_point;                                                                 \
-        }                                                                                          \
-        void *allocated = NULL;                                                                    \
-        if (!choice.fails) {                                                                       \
-            bytes_to_point = NO_POINT;                                                             \
-            allocated = (call);                                                                    \
-            bytes_to_point = left;                                                                 \
-        }                                                                                          \
-        if (choice.is_sampled)                                                                     \
-            heap_report_allocation(allocated, size, choice.widening);                              \
-        allocated;                                                                                 \
-    })
-#define ALLOCATE(size, call) ALLOCATE_FOR(__builtin_return_address(0), size, call)
-
-struct choice {
-    bool fails, is_sampled;
-    unsigned widening;
-};
-
-__attribute__((noinline)) static struct choice choose(size_t size, const void *caller)
-{
-    struct choice choice = {.fails = !allocator_find()};
-    choice.is_sampled = !choice.fails && heap_choose(size, caller, &choice.widening);
-    return choice;
-}
-
-/* One that overflows will fail. */
-static size_t product(size_t count, size_t size)
-{
-    size_t total;
-    return __builtin_mul_overflow(count, size, &total) ? SIZE_MAX / 2 : total;
-}
+/* Stands in for the allocation functions of C. */
+#include "heap_hook.h"
 
 __attribute__((noinline)) static void *malloc_at_point(size_t size, const void *caller)
 {
@@ -78,22 +36,6 @@ EXPORT void *calloc(size_t count, size_t size)
 {
     size_t total = product(count, size);
     return ALLOCATE(total, allocator.calloc(count, size));
-}
-
-static bool begin_move(const void *block)
-{
-    bool was_sampled = is_marked(block);
-    if (was_sampled)
-        heap_report_change(block, HEAP_LEAVING);
-    return was_sampled;
-}
-
-/* With a size of 0, NULL means that the block was freed. */
-static void *end_move(const void *block, bool was_sampled, size_t size, void *result)
-{
-    if (was_sampled && !result && size)
-        heap_report_change(block, HEAP_STAYED);
-    return result;
 }
 
 /* It counts as a free and a new allocation, whether or not the block moves. */

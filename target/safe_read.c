@@ -6,7 +6,7 @@
 #include "arch.h"
 
 /* The kernel reads the set before it looks at the operation, here one that does not exist. */
-static bool page_is_readable(uint64_t address)
+bool page_is_readable(uint64_t address)
 {
     return address >= PAGE_BYTES && raw_syscall(SYS_rt_sigprocmask, -1, address & ~(uint64_t)7, 0,
                                                 sizeof(uint64_t)) == -EINVAL;

@@ -7,6 +7,7 @@
 #include "annotate.h"
 #include "modules.h"
 #include "records.h"
+#include "scripts.h"
 #include "signal_stack.h"
 
 /* Other mappings keep at least this far from the top of the main stack. */
@@ -18,6 +19,8 @@
 enum {
     NAME_REFRESH_SAMPLES = 64,
     NAME_REFRESH_HOOKS = 4096,
+    /* Very deep stacks of an interpreter are sampled less often, and weigh more. */
+    CPU_TIME_PER_WALK_TIME = 32,
 };
 
 extern void *__libc_stack_end;
@@ -34,8 +37,9 @@ struct sampler {
     unsigned *clock_reads;
     bool has_sampled, in_step;
     char name[NAME_BYTES];
-    unsigned name_age, renames_seen;
+    unsigned name_age, renames_seen, signals_to_skip;
     struct stack_bounds bounds;
+    uint64_t thread_pointer;
 };
 
 /* A child of vfork() borrows the memory of the thread that waits for it. */
@@ -92,33 +96,52 @@ static const char *thread_name(struct sampler *sampler, unsigned max_age)
     return sampler->name;
 }
 
-static void take_sample(struct sampler *sampler, const ucontext_t *context)
+/* The CPU time that the timer's sample stands for. */
+static int64_t weigh_tick(struct sampler *sampler, const ucontext_t *context)
 {
     int64_t now_ns = read_clock(CLOCK_THREAD_CPUTIME_ID), cpu_ns = now_ns - sampler->last_cpu_ns;
     sampler->last_cpu_ns = now_ns;
     /* The signal was held back; the time since was not spent here, and stays unsampled. */
     if (cpu_ns > library.interval_ns && context_follows_unmasking(context))
         cpu_ns = library.interval_ns;
-    if (sampler->pid == library.pid) {
-        cpu_ns += sampler->has_sampled ? 0 : take_leftover(library.interval_ns - cpu_ns);
-        modules_report_changes(sampler->tid);
-    }
+    if (sampler->pid == library.pid && !sampler->has_sampled)
+        cpu_ns += take_leftover(library.interval_ns - cpu_ns);
     sampler->has_sampled = true;
+    return cpu_ns;
+}
+
+static void take_sample(struct sampler *sampler, const ucontext_t *context, bool is_paced)
+{
+    int64_t cpu_ns = is_paced ? 0 : weigh_tick(sampler, context);
+    if (sampler->pid == library.pid)
+        modules_report_changes(sampler->tid);
 
     struct stack_plan plan = stack_plan(context, sampler->bounds);
+    size_t stack_room = plan.extents[0].size + plan.extents[1].size, walk_room = scripts_room();
     struct reservation reservation;
     if (!record_reserve(RECORD_SAMPLE, sampler->pid, sampler->tid,
-                        sizeof(struct sample_record) + plan.extents[0].size + plan.extents[1].size,
-                        &reservation)) {
+                        sizeof(struct sample_record) + stack_room + walk_room, &reservation)) {
         library.channel->lost_samples++;
         return;
     }
     struct sample_record *record = (struct sample_record *)reservation.header;
     record->cpu_ns = cpu_ns;
-    record->flags = describe_tick(sampler, context, cpu_ns);
+    record->flags = is_paced ? SAMPLE_PACED : describe_tick(sampler, context, cpu_ns);
     copy_bytes(record->thread_name, thread_name(sampler, NAME_REFRESH_SAMPLES), NAME_BYTES);
     context_registers(context, &record->registers);
-    record_commit(&reservation, stack_copy(&plan, sampler->tid, record));
+    size_t used = stack_copy(&plan, sampler->tid, record);
+    struct walk_cost walk = {0};
+    if (walk_room)
+        walk = scripts_walk(sampler->tid, sampler->thread_pointer,
+                            record->registers.value[REGISTER_RESERVED], (char *)record + used);
+    record->walk_bytes = walk.bytes;
+    sampler->signals_to_skip = walk.time_ns * CPU_TIME_PER_WALK_TIME / library.interval_ns;
+    /* The pacer's samples could not make up for those that are skipped. */
+    if (sampler->signals_to_skip) {
+        sampler->in_step = false;
+        record->flags &= ~SAMPLE_IN_STEP;
+    }
+    record_commit(&reservation, used + walk.bytes);
 }
 
 static void pass_on(int signal, siginfo_t *info, ucontext_t *context)
@@ -137,15 +160,18 @@ static void pass_on(int signal, siginfo_t *info, ucontext_t *context)
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
-    struct sampler *sampler = info->si_value.sival_ptr;
-    if (info->si_code != SI_TIMER)
+    bool is_paced = info->si_code == POLL_IN || info->si_code == POLL_HUP;
+    struct sampler *sampler = is_paced ? &own : info->si_value.sival_ptr;
+    if (info->si_code != SI_TIMER && !is_paced)
         pass_on(signal, info, context);
     else if (!sampler || sampler->self != sampler || library.stopped)
         return;
     else if (library.channel->closed)
         set_timer(sampler, 0, 0);
+    else if (sampler->signals_to_skip)
+        sampler->signals_to_skip -= !is_paced;
     else
-        take_sample(sampler, context);
+        take_sample(sampler, context, is_paced);
 }
 
 void sampler_reclaim_signal(void)
@@ -191,8 +217,12 @@ static void arm(struct sampler *sampler)
 
 static void start(struct sampler *sampler, uint32_t pid, struct stack_bounds bounds)
 {
-    *sampler = (struct sampler){NULL, pid, raw_syscall(SYS_gettid), .clock_reads = &clock_reads,
-                                .bounds = bounds};
+    *sampler = (struct sampler){NULL,
+                                pid,
+                                raw_syscall(SYS_gettid),
+                                .clock_reads = &clock_reads,
+                                .bounds = bounds,
+                                .thread_pointer = current_thread_pointer()};
     if (library.hooks_only)
         return;
     struct sigevent event = {.sigev_value.sival_ptr = sampler,

@@ -7,7 +7,6 @@
 
 #include "stack.h"
 
-#define SAMPLE_SIGNAL 32
 #define SAMPLE_SIGNAL_BIT (UINT64_C(1) << (SAMPLE_SIGNAL - 1))
 
 /* By this thread, since its last sample. */

@@ -26,6 +26,17 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *ret_code_point)
     return length;
 }
 
+void buffer_append_utf8(struct buffer *buffer, uint32_t code_point)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    if (code_point > 0x10ffff || (code_point >= 0xd800 && code_point <= 0xdfff))
+        code_point = 0xfffd;
+    unsigned rest = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    buffer_append_byte(buffer, leads[rest] | code_point >> 6 * rest);
+    while (rest--)
+        buffer_append_byte(buffer, 0x80 | (code_point >> 6 * rest & 0x3f));
+}
+
 void buffer_append_printable(struct buffer *buffer, const char *text, size_t size)
 {
     size_t clean_from = 0, at = 0;

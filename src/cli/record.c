@@ -53,6 +53,8 @@ static const struct option_spec option_specs[] = {
     {"wall", 0, OPTION_FLAG, FIELD(recorder.wall), NULL,
      "Also record wall-time: each thread's whole life, running, runnable or blocked, with the "
      "stacks at which it waits."},
+    {"native", 0, OPTION_FLAG, FIELD(recorder.native), NULL,
+     "Keep the native frames of a Python, Ruby or PHP interpreter beside the program's own."},
     {"engine", 0, OPTION_STRING, FIELD(recorder.engine), "NAME",
      "auto (the default), timer, perf or bpf. 'stackheat doctor' tells which can run here."},
     {"no-preload", 0, OPTION_FLAG, FIELD(recorder.no_preload), NULL,
@@ -126,8 +128,8 @@ static struct error *record(struct run *run, struct recorder *recorder)
     int64_t shown_ns = 0;
     for (bool stop = false; !stop && run->state.phase <= RECORDER_FOLLOWING;) {
         show_progress(&run->state, &shown_ns);
-        stop = run_relay(
-            run, signals_wait(&run->signals, recorder_descriptor(recorder), RECORDER_STEP_MS));
+        stop = run_relay(run, signals_wait(&run->signals, recorder_descriptor(recorder),
+                                           recorder_patience_ms(recorder)));
         TRY(recorder_step(recorder));
     }
     TRY(recorder_stop(recorder));

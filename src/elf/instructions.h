@@ -53,6 +53,21 @@ struct frame_layout code_frame_layout(const struct elf_image *image, uint64_t st
 bool code_jumps_into(const struct elf_image *image, uint64_t start, uint64_t end, uint64_t low,
                      uint64_t high);
 
+/* Gives the target of the next conditional branch with a long reach, or of bytes that look like
+ * one, from `*at` to `end`; and moves `*at` on. */
+bool code_next_far_branch(const struct elf_image *image, uint64_t *at, uint64_t end,
+                          uint64_t *ret_target);
+
+/* From `start`, each step follows the pointer there and adds itself. */
+struct flag_path {
+    uint64_t start;
+    int32_t steps[4];
+    unsigned step_count, bit;
+};
+
+/* Whether the function at `start` does no more than fetch one bit, and from where. */
+bool code_returns_flag(const struct elf_image *image, uint64_t start, struct flag_path *ret);
+
 struct plt_stub {
     uint64_t start;
     /* The table entry that it jumps through; 0 for the lazy binding code that stubs share. */

@@ -34,7 +34,7 @@ struct module {
 
 /* An instruction, in terms that are the same in every process. */
 struct code_address {
-    /* NULL for an address that lies in no known mapping. */
+    /* NULL only for a frame of an interpreter (symbol/namer.h). */
     struct module *module;
     uint64_t address;
 };

@@ -7,6 +7,8 @@ enum {
     MAX_NESTED_SYMBOLS = 8
 };
 
+#define MAX_SEARCHED_NAME_BYTES (8 << 20)
+
 struct raw_table {
     struct cursor entries, names;
 };
@@ -221,6 +223,67 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
             return last - back;
     }
     return last->size ? NULL : last;
+}
+
+/* The address of the symbol at the cursor, if it is defined under that name. */
+static uint64_t read_if_named(const struct elf_image *image, struct raw_table *table,
+                              const char *name)
+{
+    Elf64_Sym entry = read_entry(image, &table->entries);
+    struct cursor names = table->names;
+    cursor_bytes(&names, entry.st_name);
+    const char *found = cursor_bytes(&names, strlen(name) + 1);
+    bool is_it = found && entry.st_shndx != SHN_UNDEF && !memcmp(found, name, strlen(name) + 1);
+    return is_it ? entry.st_value : 0;
+}
+
+static uint64_t search_table(const struct elf_image *image, struct raw_table table,
+                             const char *name)
+{
+    size_t size = cursor_left(&table.names);
+    uint64_t address = 0;
+    if (size <= MAX_SEARCHED_NAME_BYTES && memmem(table.names.at, size, name, strlen(name) + 1)) {
+        while (!address && cursor_left(&table.entries) >= entry_size(image))
+            address = read_if_named(image, &table, name);
+    }
+    return address;
+}
+
+static uint64_t search_by_gnu_hash(const struct elf_image *image, struct cursor hash,
+                                   const char *name)
+{
+    uint32_t key = 5381, bucket_count = cursor_u32(&hash), first = cursor_u32(&hash);
+    for (const char *at = name; *at; at++)
+        key = key * 33 + (uint8_t)*at;
+    cursor_bytes(&hash, 4 + cursor_u32(&hash) * UINT64_C(8));
+    struct cursor buckets = cursor_slice(&hash, bucket_count * UINT64_C(4));
+    cursor_bytes(&buckets, key % MAX(bucket_count, 1) * UINT64_C(4));
+    uint32_t index = cursor_u32(&buckets);
+    struct raw_table table = dynamic_table(image);
+    cursor_bytes(&hash, (index - first) * UINT64_C(4));
+    cursor_bytes(&table.entries, index * entry_size(image));
+    for (bool goes_on = index && index >= first; goes_on && !hash.failed;) {
+        uint64_t address = read_if_named(image, &table, name);
+        if (address)
+            return address;
+        goes_on = !(cursor_u32(&hash) & 1);
+    }
+    return 0;
+}
+
+uint64_t elf_find_symbol(const struct elf_image *image, const char *name)
+{
+    struct cursor dynamic = dynamic_entries(image);
+    uint64_t hash = 0;
+    for (uint64_t tag; (tag = cursor_u64(&dynamic)) != DT_NULL;) {
+        uint64_t value = cursor_u64(&dynamic);
+        hash = tag == DT_GNU_HASH ? value : hash;
+    }
+    uint64_t address = hash ? search_by_gnu_hash(image, elf_bytes_at(image, hash), name)
+                            : search_table(image, dynamic_table(image), name);
+    if (address || library_name(image).size)
+        return address;
+    return search_table(image, table_from_sections(image, SHT_SYMTAB), name);
 }
 
 struct text_span library_name(const struct elf_image *image)

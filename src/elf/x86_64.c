@@ -25,6 +25,16 @@
 #define JMP_THROUGH_RIP "\xff\x25"
 #define PUSH_THROUGH_RIP "\xff\x35"
 #define PUSH_IMM32 "\x68"
+#define POP_RBP "\x5d"
+#define LEA_FROM_RIP_TO_RAX "\x48\x8d\x05"
+#define LOAD_QUAD "\x48\x8b"
+#define LOAD_LONG "\x8b"
+#define LOAD_WORD "\x0f\xb7"
+#define LOAD_BYTE "\x0f\xb6"
+#define TEST_RAX_JE_REL8 "\x48\x85\xc0\x74"
+#define SHR_AL "\xc0\xe8"
+#define SHR_EAX "\xc1\xe8"
+#define AND_1_WITH_EAX "\x83\xe0\x01"
 #define RT_SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
 
 enum {
@@ -226,6 +236,23 @@ bool code_jumps_into(const struct elf_image *image, uint64_t start, uint64_t end
     return false;
 }
 
+bool code_next_far_branch(const struct elf_image *image, uint64_t *at, uint64_t end,
+                          uint64_t *ret_target)
+{
+    struct code code = code_at(image, *at);
+    while (code.address < end && !code.bytes.failed) {
+        code.address++;
+        if (cursor_u8(&code.bytes) != 0x0f || !cursor_left(&code.bytes) ||
+            (*code.bytes.at & 0xf0) != 0x80)
+            continue;
+        *at = code.address++;
+        cursor_u8(&code.bytes);
+        *ret_target = relative_target(&code);
+        return true;
+    }
+    return false;
+}
+
 static bool skip_table_jump(struct code *code, uint64_t *ret_slot)
 {
     SKIP(code, ENDBR64);
@@ -234,6 +261,54 @@ static bool skip_table_jump(struct code *code, uint64_t *ret_slot)
         return false;
     *ret_slot = relative_target(code);
     return true;
+}
+
+/* The operand of a load into the result's register: an address, or an offset from that register. */
+static bool follow_operand(struct code *code, struct flag_path *path)
+{
+    uint8_t modrm = cursor_u8(&code->bytes);
+    code->address++;
+    if (modrm == 0x05) {
+        *path = (struct flag_path){relative_target(code)};
+        return true;
+    }
+    if (modrm & 0x3f || modrm == 0xc0 || !path->start)
+        return false;
+    int32_t offset = modrm == 0x80   ? (int32_t)cursor_u32(&code->bytes)
+                     : modrm == 0x40 ? (int8_t)cursor_u8(&code->bytes)
+                                     : 0;
+    code->address += modrm == 0x80 ? 4 : modrm == 0x40;
+    if (path->step_count)
+        path->steps[path->step_count - 1] += offset;
+    else
+        path->start += offset;
+    return true;
+}
+
+bool code_returns_flag(const struct elf_image *image, uint64_t start, struct flag_path *ret)
+{
+    struct code code = code_at(image, start);
+    *ret = (struct flag_path){0};
+    SKIP(&code, ENDBR64);
+    SKIP(&code, PUSH_RBP MOV_RSP_TO_RBP);
+    if (SKIP(&code, LEA_FROM_RIP_TO_RAX))
+        ret->start = relative_target(&code);
+    while (SKIP(&code, LOAD_QUAD)) {
+        if (!follow_operand(&code, ret) || ret->step_count++ == ARRAY_SIZE(ret->steps))
+            return false;
+        if (SKIP(&code, TEST_RAX_JE_REL8))
+            code = code_at(image, code.address + 1);
+    }
+    if (!(SKIP(&code, LOAD_BYTE) || SKIP(&code, LOAD_WORD) || SKIP(&code, LOAD_LONG)) ||
+        !follow_operand(&code, ret))
+        return false;
+    if (SKIP(&code, SHR_AL) || SKIP(&code, SHR_EAX)) {
+        ret->bit = cursor_u8(&code.bytes);
+        if (!SKIP(&code, AND_1_WITH_EAX))
+            return false;
+    }
+    SKIP(&code, POP_RBP);
+    return SKIP(&code, RET);
 }
 
 bool code_plt_stub(const struct elf_image *image, uint64_t address, struct plt_stub *ret)

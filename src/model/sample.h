@@ -15,6 +15,10 @@
 
 /* The label that says what a sample's thread was doing. A sample without it was running. */
 #define LABEL_STATE "state"
+/* "waiting", and "approximate". */
+#define LABEL_ALLOCATION_CLASS "allocation class"
+#define LABEL_INTERPRETER_LOCK "interpreter lock"
+#define LABEL_SCRIPT_FRAMES "interpreter frames"
 
 /* The labels of a process's origin. */
 #define LABEL_CGROUP "cgroup"

@@ -147,9 +147,14 @@ static struct error *take_allocation(struct allocations *allocations,
         return NULL;
     struct heap_lot lot = {0};
     TRY(collector_place(allocations->collector, process, event, &origin.thread, &origin.labels));
+    if (event->heap.class_name)
+        TRY(scribe_add_label(scribe_of(allocations), LABEL_ALLOCATION_CLASS, event->heap.class_name,
+                             &origin.labels));
     TRY(heap_journal_origin(&table->journal, origin, &lot.origin));
     TRY(weigh(allocations, &event->heap.block, origin.stack, &lot));
-    return process_heap_allocate(heap, &table->journal, event, lot);
+    return event->heap.block.address
+               ? process_heap_allocate(heap, &table->journal, event, lot)
+               : heap_journal_add(&table->journal, event->time_ns, MOVE_PASS, &lot);
 }
 
 struct error *allocations_note_obstacle(struct allocations *allocations, const char *name,

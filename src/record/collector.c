@@ -38,7 +38,13 @@ static struct error *take_sample(struct collector *collector, struct tracked_pro
     struct raw_stack stack;
     enum chain_end end;
     TRY(collector_place(collector, process, event, &sample.thread, &sample.labels));
-    TRY(tracker_unwind(&collector->tracker, process, &event->stack, &stack, &end));
+    struct sampled_stack taken = event->stack;
+    /* An event other than time has nothing to do with where the thread is a moment later. */
+    if (!taken.scripts.moment && ledger->measures_cpu && !event->sampled_event)
+        taken.scripts = (struct script_source){SCRIPTS_TOO_LATE, event->tid};
+    TRY(tracker_unwind(&collector->tracker, process, &taken, &stack, &end));
+    if (stack.is_approximate)
+        TRY(scribe_add_label(ledger->scribe, LABEL_SCRIPT_FRAMES, "approximate", &sample.labels));
     TRY(collector->wall ? wall_take_sample(collector->wall, event, amount, &stack, &sample.stack)
                         : scribe_fill_slot(ledger->scribe, sample.stack, &stack, event->ticks));
     TRY(scribe_add_sample(ledger->scribe, &sample));
@@ -81,6 +87,8 @@ static struct error *take(struct event_sink *sink, const struct event *event)
     struct collector *collector = (struct collector *)sink;
     if (collector->gpu && (event->kind == EVENT_GPU || gpu_is_recounting(collector->gpu)))
         return gpu_take(collector->gpu, event);
+    if (event->kind == EVENT_DROPPED)
+        return tracker_note_dropped(&collector->tracker, event);
     if (collector->wall)
         TRY(wall_take(collector->wall, event));
     if (event->kind == EVENT_TIMELINE && wall_wants_more_stack(collector->wall))

@@ -53,6 +53,15 @@ struct error *scribe_labels(struct scribe *scribe, uint32_t base, struct label l
     return define(scribe, sets, MESSAGE_LABELS, labels, (next - labels) * sizeof(*labels), ret);
 }
 
+struct error *scribe_add_label(struct scribe *scribe, const char *key, const char *value,
+                               uint32_t *labels)
+{
+    struct label label;
+    TRY(scribe_string(scribe, key, &label.key));
+    TRY(scribe_string(scribe, value, &label.value));
+    return scribe_labels(scribe, *labels, label, labels);
+}
+
 struct error *scribe_join_labels(struct scribe *scribe, uint32_t more, uint32_t *labels)
 {
     if (!*labels || !more) {
@@ -109,8 +118,8 @@ static uint64_t hash_on(uint64_t seed, const void *bytes, size_t size)
 
 struct error *scribe_stack(struct scribe *scribe, const struct raw_stack *stack, uint32_t *ret)
 {
-    uint64_t hash = hash_on(stack->truncated | stack->allocates << 1, stack->user,
-                            stack->user_depth * sizeof(*stack->user));
+    uint64_t hash = hash_on(stack->truncated | stack->allocates << 1 | stack->awaits_lock << 2,
+                            stack->user, stack->user_depth * sizeof(*stack->user));
     hash = hash_on(hash, stack->kernel, stack->kernel_depth * sizeof(*stack->kernel));
     bool is_new;
     TRY(find_stack(scribe, hash, ret, &is_new));

@@ -55,6 +55,16 @@ static struct error *write_sum(struct heap_journal *journal, const struct heap_s
     return sample.value_count ? scribe_add_sample(journal->scribe, &sample) : NULL;
 }
 
+static int64_t sign_of(enum heap_move move)
+{
+    return move == MOVE_PASS ? 0 : move == MOVE_ALLOCATE || move == MOVE_RESTORE ? 1 : -1;
+}
+
+static bool is_birth(enum heap_move move)
+{
+    return move == MOVE_ALLOCATE || move == MOVE_PASS;
+}
+
 /* Where two sums have one hash, each is split in several, which costs only room. */
 static struct error *add_to_sums(struct heap_journal *journal, const struct heap_entry *entry)
 {
@@ -67,10 +77,10 @@ static struct error *add_to_sums(struct heap_journal *journal, const struct heap
         TRY_ALLOC(vec_push(&journal->sums, (struct heap_sum){{0, 0, lot->birth_ns, lot->origin}}));
     }
     struct heap_sum *sum = &journal->sums.items[*last];
-    int64_t sign = entry->move == MOVE_ALLOCATE || entry->move == MOVE_RESTORE ? 1 : -1;
+    int64_t sign = sign_of(entry->move);
     sum->live.count += sign * lot->count;
     sum->live.bytes += sign * lot->bytes;
-    if (entry->move == MOVE_ALLOCATE) {
+    if (is_birth(entry->move)) {
         sum->allocated_count += lot->count;
         sum->allocated_bytes += lot->bytes;
     }
@@ -123,11 +133,11 @@ struct error *heap_journal_add(struct heap_journal *journal, int64_t time_ns, en
     /* The window before may have used two nanoseconds. */
     if (!journal->entries.count)
         journal->window_ns = MAX(time_ns, journal->window_ns + 2);
-    if (move == MOVE_ALLOCATE)
+    if (is_birth(move))
         lot->birth_ns = journal->window_ns;
     TRY_ALLOC(vec_push(&journal->entries, (struct heap_entry){*lot, move}));
 
-    journal->live_bytes += move == MOVE_ALLOCATE || move == MOVE_RESTORE ? lot->bytes : -lot->bytes;
+    journal->live_bytes += sign_of(move) * lot->bytes;
     if (journal->live_bytes > journal->peak.bytes) {
         journal->peak = (struct heap_peak){journal->live_bytes, journal->window_ns};
         journal->peak_entries = journal->entries.count;

@@ -32,6 +32,8 @@ enum heap_move {
     /* Its process has ended. It leaves the live heap until the recording's end, and then comes back
      * as a leak. */
     MOVE_ABANDON,
+    /* An allocation whose end will not be heard of. It never enters the live heap. */
+    MOVE_PASS,
 };
 
 struct heap_entry {

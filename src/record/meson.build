@@ -22,6 +22,7 @@ core_sources += files(
   'gpu/plan.c',
   'gpu/warnings.c',
   'heap_table.c',
+  'interpreters.c',
   'launch.c',
   'ledger.c',
   'origins.c',

@@ -14,6 +14,7 @@
 #include "record/counters.h"
 #include "record/description.h"
 #include "record/gpu/passes.h"
+#include "record/interpreters.h"
 #include "record/launch.h"
 #include "record/recording_file.h"
 #include "source/timer_files.h"
@@ -139,6 +140,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
                            "tools only as it starts");
     TRY(find_targets(recorder));
     TRY(collector_init(&recorder->collector));
+    recorder->collector.tracker.scripts.keeps_native = options->native;
     TRY(engine_choose(options->engine ?: "auto", options->command ? recorder->program : NULL,
                       !options->no_preload, &recorder->settings, &recorder->choice));
     recorder->engine = recorder->choice.engine;
@@ -310,6 +312,13 @@ int recorder_descriptor(const struct recorder *recorder)
     return recorder->settings.wakeups;
 }
 
+int recorder_patience_ms(const struct recorder *recorder)
+{
+    return (int)(interpreters_patience_ns(&recorder->collector.tracker.scripts, recorder->start_ns,
+                                          RECORDER_STEP_MS * NS_PER_MS) /
+                 NS_PER_MS);
+}
+
 static bool adopt(struct recorder *recorder, const struct event *obstructed)
 {
     if (!recorder->settings.perf_adopts || recorder->engine->kind == &perf_engine ||
@@ -337,6 +346,7 @@ static struct error *drain(struct recorder *recorder)
     struct engine *engines[] = {recorder->adopter, recorder->engine, recorder->hooks,
                                 recorder->switches};
     TRY(collector_drain(collector, engines, ARRAY_SIZE(engines), recorder->drained_ns));
+    interpreters_step(&collector->tracker, engines, ARRAY_SIZE(engines));
     VEC_FOREACH (event, &collector->obstructed) {
         struct obstacle_tally *tally = &collector->obstacles[event->obstacle];
         if (event->obstacle && !adopt(recorder, event) && !tally->count++)
@@ -469,6 +479,7 @@ struct error *recorder_stop(struct recorder *recorder)
         TRY(gpu_passes_cancel(&recorder->passes, recorder->scribe));
     totals.lost_samples = recorder->lost_samples;
     TRY(advice_give(collector, recorder->engine, &recorder->settings, &totals));
+    TRY(interpreters_warn(&collector->tracker.scripts, recorder->scribe));
     char status[16];
     snprintf(status, sizeof(status), "%d", recorder->state->exit_status);
     if (recorder->options->command && !recorder->state->command_pid)

@@ -30,6 +30,8 @@ struct recorder_options {
     /* The mean bytes between samples of allocations. */
     uint64_t alloc_spacing;
     bool wall;
+    /* An interpreter's own native frames are kept beside those of its program. */
+    bool native;
     /* NULL without --gpu. */
     const struct gpu_plan *gpu;
     /* Nothing is loaded into the command. */
@@ -85,7 +87,10 @@ enum {
     RECORDER_STEP_MS = 25
 };
 
-/* Takes in what has happened. Call it at least each RECORDER_STEP_MS, and after SIGCHLD. */
+/* How long the next step may wait: RECORDER_STEP_MS, or less. */
+int recorder_patience_ms(const struct recorder *recorder);
+
+/* Takes in what has happened. Call it when the patience is up, and after SIGCHLD. */
 MUST_USE struct error *recorder_step(struct recorder *recorder);
 
 /* Stops sampling and settles the accounts. */

@@ -45,6 +45,9 @@ bool scribe_has_string(struct scribe *scribe, const char *text);
 /* The set `base` with one label added or replaced; or, if `value` is 0, taken away. */
 MUST_USE struct error *scribe_labels(struct scribe *scribe, uint32_t base, struct label label,
                                      uint32_t *ret);
+/* The set `*labels` with one label added or replaced. */
+MUST_USE struct error *scribe_add_label(struct scribe *scribe, const char *key, const char *value,
+                                        uint32_t *labels);
 /* The set `*labels` with those of `more` too. */
 MUST_USE struct error *scribe_join_labels(struct scribe *scribe, uint32_t more, uint32_t *labels);
 /* `tid` 0 and "" stand for the process as a whole. */

@@ -29,18 +29,6 @@ void wall_forget_looks(struct wall *wall, struct wall_thread *thread)
     thread->last_look.stack = 0;
 }
 
-static struct error *name_wait(struct scribe *scribe, const struct raw_stack *stack, long syscall,
-                               uint32_t *ret)
-{
-    TRY(scribe_stack(scribe, stack, ret));
-    if (syscall < 0)
-        return NULL;
-    char room[32];
-    uint32_t name;
-    TRY(scribe_string(scribe, syscall_name(syscall, room), &name));
-    return scribe_leaf(scribe, *ret, name, FRAME_KERNEL, ret);
-}
-
 static struct error *copy_stack(struct wall_thread *thread, uint64_t sp, size_t size,
                                 struct buffer *room, struct stack_copy *ret)
 {
@@ -58,6 +46,10 @@ static struct error *find_stack(struct wall *wall, struct wall_thread *thread,
     struct tracker *tracker = wall->ledger->tracker;
     struct tracked_process *process = tracker_find(tracker, thread->task.pid);
     uint64_t sp = copy.snapshot.registers.value[REGISTER_SP], runs = sighting->times.runs;
+    static const uint8_t arguments[] = SYSCALL_ARGUMENT_REGISTERS;
+    copy.scripts = (struct script_source){SCRIPTS_ASLEEP, thread->task.tid,
+                                          .thread_pointer = copy.scripts.thread_pointer,
+                                          .waits_on = copy.snapshot.registers.value[arguments[0]]};
     for (size_t size = thread->stack_bytes ?: FIRST_STACK_BYTES, part = 0; process;) {
         struct stack_copy *latest = &copy.snapshot.stacks[part];
         TRY(copy_stack(thread, sp, size, &wall->stack_copies[part], latest));
@@ -75,7 +67,11 @@ static struct error *find_stack(struct wall *wall, struct wall_thread *thread,
         } else {
             if (end != CHAIN_OUT_OF_STACK)
                 thread->stack_bytes = MIN(size, 16 * FIRST_STACK_BYTES);
-            return name_wait(wall->ledger->scribe, &stack, syscall, &sighting->stack);
+            /* An interpreter's frames are read as the copy is unwound. */
+            if (process->scripts.interpreter &&
+                (!read_times(wall, thread, &sighting->times) || sighting->times.runs != runs))
+                break;
+            return wall_name_wait(wall, &stack, syscall, &sighting->stack);
         }
     }
     return NULL;

@@ -46,6 +46,21 @@ struct error *stretch_add(struct wall *wall, stretch_list *list, struct stretch 
     return NULL;
 }
 
+struct error *wall_name_wait(struct wall *wall, const struct raw_stack *stack, long syscall,
+                             uint32_t *ret)
+{
+    struct scribe *scribe = wall->ledger->scribe;
+    TRY(scribe_stack(scribe, stack, ret));
+    if (syscall >= 0) {
+        char room[32];
+        uint32_t name;
+        TRY(scribe_string(scribe, syscall_name(syscall, room), &name));
+        TRY(scribe_leaf(scribe, *ret, name, FRAME_KERNEL, ret));
+    }
+    TRY_ALLOC(!stack->awaits_lock || map_put(&wall->lock_waits, *ret, true));
+    return NULL;
+}
+
 static struct error *write_stretch(struct wall *wall, struct wall_thread *thread,
                                    struct stretch stretch)
 {
@@ -71,6 +86,8 @@ static struct error *write_stretch(struct wall *wall, struct wall_thread *thread
         .value_count = 1, .values = &value, .duration_ns = stretch.end_ns - stretch.start_ns};
     TRY(scribe_thread(scribe, &thread->program, thread->task.tid, thread->name, &sample.thread));
     TRY(wall_add_state(wall, stretch.state, &sample.labels));
+    if (stretch.state != STATE_RUNNING && map_get(&wall->lock_waits, stretch.stack) != MAP_ABSENT)
+        TRY(scribe_add_label(scribe, LABEL_INTERPRETER_LOCK, "waiting", &sample.labels));
     TRY(scribe_join_labels(scribe, thread->process_labels, &sample.labels));
     return scribe_add_sample(scribe, &sample);
 }

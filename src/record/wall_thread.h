@@ -179,6 +179,8 @@ struct wall {
 
     uint32_t value_type;
     struct label states[STATE_COUNT];
+    /* Its keys are the stacks that wait for an interpreter's lock. */
+    struct map lock_waits;
     /* How many more stretches may be recorded one by one before they are merged. */
     int64_t budget;
     /* What has been recorded: in all, and without a stack. Then what found no room. */
@@ -259,6 +261,9 @@ static inline struct stretch stretch_over(enum thread_state state, int64_t start
     return (struct stretch){start_ns, end_ns, end_ns - start_ns, state, .count = 1};
 }
 MUST_USE struct error *stretch_add(struct wall *wall, stretch_list *list, struct stretch stretch);
+/* The scribe's id for the stack of a wait; with the name of its `syscall`, unless that is -1. */
+MUST_USE struct error *wall_name_wait(struct wall *wall, const struct raw_stack *stack,
+                                      long syscall, uint32_t *ret);
 /* Takes `amount_ns` off the front of `stretch`. */
 struct stretch stretch_split(struct stretch *stretch, int64_t amount_ns);
 /* For one whose stack is known, or else is that of a wait. */

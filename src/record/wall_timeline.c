@@ -103,7 +103,7 @@ static struct error *take_copy(struct wall *wall, struct wall_thread *thread,
     bool blocks = track->last.phase == BPF_PHASE_BLOCKED;
     track->wait.activity = blocks ? TASK_ASLEEP : TASK_AWAKE;
     if (blocks || track->odds > 1)
-        return scribe_stack(ledger->scribe, &stack, &track->wait.stack);
+        return wall_name_wait(wall, &stack, -1, &track->wait.stack);
     track->wait.stack = wall_preemption_slot(thread);
     return scribe_fill_slot(ledger->scribe, track->wait.stack, &stack, 0);
 }

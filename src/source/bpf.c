@@ -167,6 +167,11 @@ static void bpf_copy_more(struct engine *engine)
     *bytes = MIN(2 * *bytes, BPF_MAX_STACK_BYTES);
 }
 
+static void bpf_share_plan(struct engine *engine, uint32_t pid, const struct walk_plan *plan)
+{
+    bpf_programs_share_plan(&((struct bpf *)engine)->programs, pid, plan);
+}
+
 static struct error *bpf_collect(struct engine *engine, int64_t until_ns, pending_records *pending)
 {
     struct bpf *bpf = (struct bpf *)engine;
@@ -191,9 +196,6 @@ static void bpf_release(struct engine *engine, int64_t until_ns)
     struct bpf *bpf = (struct bpf *)engine;
     bpf->perf->kind->release(bpf->perf, until_ns);
     bpf_ring_release(&bpf->ring);
-    /* This can take long, so it waits until the last drain has fixed the recording's end. */
-    if (bpf->programs.shared->is_last_call)
-        bpf_programs_detach(&bpf->programs);
 }
 
 /* Should the last roll call fail, each thread ends in the state that it was last reported in. */
@@ -214,6 +216,10 @@ static struct engine_totals bpf_totals(struct engine *engine, bool final)
     struct bpf *bpf = (struct bpf *)engine;
     struct engine_totals totals = bpf->perf->kind->totals(bpf->perf, final);
     totals.lost_mappings = bpf->perf->kind->totals(bpf->perf, false).lost_samples;
+    /* This can take long, so it waits until the clocks have been read for the last time. What the
+     * target does meanwhile would be [unsampled]. */
+    if (final)
+        bpf_programs_detach(&bpf->programs);
     totals.lost_samples = bpf->programs.shared->lost_samples;
     totals.thinned_samples = bpf->programs.shared->thinned_samples;
     return totals;
@@ -228,6 +234,7 @@ const struct engine_kind bpf_engine = {
     .attach = bpf_attach,
     .start = bpf_start,
     .copy_more = bpf_copy_more,
+    .share_plan = bpf_share_plan,
     .collect = bpf_collect,
     .deliver = bpf_deliver,
     .release = bpf_release,

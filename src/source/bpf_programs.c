@@ -144,6 +144,18 @@ struct error *bpf_programs_add_to_family(struct bpf_programs *programs, uint32_t
     return NULL;
 }
 
+/* The map makes room by itself. */
+void bpf_programs_share_plan(struct bpf_programs *programs, uint32_t pid,
+                             const struct walk_plan *plan)
+{
+    int fd = bpf_map__fd(find_map(programs, "plans"));
+    if (plan->serial)
+        bpf_map_update_elem(fd, &pid, plan, BPF_ANY);
+    else
+        bpf_map_delete_elem(fd, &pid);
+    programs->shared->has_plans = true;
+}
+
 /* The program prints nothing, so a read ends only with the last thread, or after a million. */
 struct error *bpf_programs_call_roll(struct bpf_programs *programs)
 {

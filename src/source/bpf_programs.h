@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/vec.h"
+#include "walk/plan.h"
 #include "wire/bpf.h"
 
 /* A zeroed one may be released. */
@@ -27,6 +28,9 @@ void bpf_programs_deinit(struct bpf_programs *programs);
 
 /* Names a process that the first roll call is to take in. */
 MUST_USE struct error *bpf_programs_add_to_family(struct bpf_programs *programs, uint32_t pid);
+
+void bpf_programs_share_plan(struct bpf_programs *programs, uint32_t pid,
+                             const struct walk_plan *plan);
 
 /* Runs call_roll() over every thread. Its records are in the ring when this returns. */
 MUST_USE struct error *bpf_programs_call_roll(struct bpf_programs *programs);

@@ -20,7 +20,10 @@ static struct error *read_stack(struct bpf_ring *ring, const struct bpf_stack_re
                                 struct event *ret)
 {
     struct sampled_stack *stack = &ret->stack;
-    TRY(bpf_ring_snapshot(ring, record, &stack->snapshot));
+    const struct buffer *walk;
+    TRY(bpf_ring_snapshot(ring, record, &stack->snapshot, &walk));
+    stack->scripts = (struct script_source){SCRIPTS_AT_RECORD, ret->tid, walk->data, walk->size,
+                                            record->thread_pointer};
     stack->kernel = record->kernel;
     stack->kernel_depth = record->kernel_depth;
     /* A copy that has run into the end of its mapping would gain nothing by being longer. */
@@ -58,6 +61,8 @@ struct error *bpf_record_deliver(struct bpf_ring *ring, const struct bpf_record_
 {
     if (header->kind == BPF_RECORD_PIECE)
         return bpf_ring_take_piece(ring, (const struct bpf_piece *)header);
+    if (header->kind == BPF_RECORD_WALK_PIECE)
+        return bpf_ring_take_walk_piece(ring, (const struct bpf_walk_piece *)header);
     const struct bpf_thread_record *record = (const struct bpf_thread_record *)header;
     struct event event = {EVENT_NONE,         header->time_ns,    record->pid,     record->tid,
                           record->parent_pid, record->parent_tid, .report = record};

@@ -48,8 +48,10 @@ void bpf_ring_deinit(struct bpf_ring *ring)
         munmap(ring->consumed, page_bytes());
     if (ring->produced)
         munmap((void *)ring->produced, producer_bytes(ring));
-    VEC_FOREACH (stack, &ring->stacks)
+    VEC_FOREACH (stack, &ring->stacks) {
         buffer_deinit(&stack->bytes);
+        buffer_deinit(&stack->walk);
+    }
     vec_deinit(&ring->stacks);
 }
 
@@ -88,13 +90,13 @@ void bpf_ring_release(struct bpf_ring *ring)
 /* Lengthens the stack that a record belongs to, with zeros for the pages that had no piece. What is
  * left of one whose record found no room is dropped. */
 static struct error *extend_stack(struct bpf_ring *ring, const struct bpf_record_header *header,
-                                  size_t size, struct buffer **ret)
+                                  size_t size, struct bpf_stack **ret)
 {
     TRY_ALLOC(vec_extend_to(&ring->stacks, header->cpu + 1));
-    struct bpf_stack *stack = &ring->stacks.items[header->cpu];
-    struct buffer *bytes = *ret = &stack->bytes;
+    struct bpf_stack *stack = *ret = &ring->stacks.items[header->cpu];
+    struct buffer *bytes = &stack->bytes;
     if (stack->time_ns != header->time_ns)
-        bytes->size = 0;
+        bytes->size = stack->walk.size = 0;
     stack->time_ns = header->time_ns;
     if (size > bytes->size) {
         TRY_ALLOC(buffer_reserve(bytes, size - bytes->size));
@@ -106,22 +108,32 @@ static struct error *extend_stack(struct bpf_ring *ring, const struct bpf_record
 
 struct error *bpf_ring_take_piece(struct bpf_ring *ring, const struct bpf_piece *piece)
 {
-    struct buffer *bytes;
-    TRY(extend_stack(ring, &piece->header, piece->offset, &bytes));
-    buffer_append(bytes, piece->bytes, piece->size);
-    return buffer_check(bytes);
+    struct bpf_stack *stack;
+    TRY(extend_stack(ring, &piece->header, piece->offset, &stack));
+    buffer_append(&stack->bytes, piece->bytes, piece->size);
+    return buffer_check(&stack->bytes);
+}
+
+struct error *bpf_ring_take_walk_piece(struct bpf_ring *ring, const struct bpf_walk_piece *piece)
+{
+    struct bpf_stack *stack;
+    TRY(extend_stack(ring, &piece->header, 0, &stack));
+    buffer_append(&stack->walk, piece + 1, piece->size);
+    return buffer_check(&stack->walk);
 }
 
 struct error *bpf_ring_snapshot(struct bpf_ring *ring, const struct bpf_stack_record *record,
-                                struct snapshot *ret)
+                                struct snapshot *ret, const struct buffer **ret_walk)
 {
     static const uint8_t indices[] = BPF_REGISTER_INDICES;
     *ret = (struct snapshot){0};
     for (unsigned number = 0; record->has_registers && number < REGISTER_COUNT; number++)
         register_set(&ret->registers, number, record->registers[indices[number]]);
 
-    struct buffer *bytes;
-    TRY(extend_stack(ring, &record->thread.header, 0, &bytes));
+    struct bpf_stack *stack;
+    TRY(extend_stack(ring, &record->thread.header, 0, &stack));
+    const struct buffer *bytes = &stack->bytes;
+    *ret_walk = &stack->walk;
     struct stack_copy *copy = ret->stacks;
     for (size_t i = 0, offset = 0; i < ARRAY_SIZE(record->extents) && offset < bytes->size; i++) {
         const struct bpf_extent *extent = &record->extents[i];

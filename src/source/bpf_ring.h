@@ -17,9 +17,10 @@ struct bpf_ring {
     const uint64_t *produced;
     /* How far bpf_ring_collect() has read. */
     uint64_t collected;
-    /* For each CPU, the stack that is being put together, and the time of its pieces. */
+    /* For each CPU, the stack and the walk that are being put together, and their pieces' time. */
     VEC(struct bpf_stack {
         struct buffer bytes;
+        struct buffer walk;
         int64_t time_ns;
     }) stacks;
 };
@@ -37,7 +38,9 @@ MUST_USE struct error *bpf_ring_collect(struct bpf_ring *ring, int64_t until_ns,
 void bpf_ring_release(struct bpf_ring *ring);
 
 MUST_USE struct error *bpf_ring_take_piece(struct bpf_ring *ring, const struct bpf_piece *piece);
-/* Joins a record with its pieces. `ret` is valid until the next piece. */
+MUST_USE struct error *bpf_ring_take_walk_piece(struct bpf_ring *ring,
+                                                const struct bpf_walk_piece *piece);
+/* Joins a record with its pieces. The results are valid until the next piece. */
 MUST_USE struct error *bpf_ring_snapshot(struct bpf_ring *ring,
                                          const struct bpf_stack_record *record,
-                                         struct snapshot *ret);
+                                         struct snapshot *ret, const struct buffer **ret_walk);

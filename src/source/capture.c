@@ -13,6 +13,9 @@ void capture_read_sample(struct cursor *bytes, struct sample_record *ret_record,
         ret->stack.snapshot.stacks[i] =
             (struct stack_copy){extent.address, extent.size, cursor_bytes(bytes, extent.size)};
     }
+    ret->stack.scripts =
+        (struct script_source){SCRIPTS_AT_RECORD, ret->tid,
+                               cursor_bytes(bytes, ret_record->walk_bytes), ret_record->walk_bytes};
 }
 
 void capture_read(struct cursor *bytes, struct event *ret)

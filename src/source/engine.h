@@ -70,6 +70,8 @@ struct engine_kind {
     struct error *(*start)(struct engine *engine);
     /* A sample's stack was cut where `could_copy_more`. Optional. */
     void (*copy_more)(struct engine *engine);
+    /* Has the interpreter of a process walked by `plan`; a zeroed one ends that. Optional. */
+    void (*share_plan)(struct engine *engine, uint32_t pid, const struct walk_plan *plan);
 
     /* The three steps of engines_drain(). The first appends every record up to `until_ns`, the
      * second hands the events of one to the sink, and the third frees their room. */

@@ -24,11 +24,17 @@ static bool read_allocation(struct cursor *bytes, struct event *ret)
     return is_sound(&record.block);
 }
 
-static bool read_snapshot(struct cursor *bytes, struct event *ret)
+static bool read_snapshot(struct cursor *bytes, char class_name[CLASS_NAME_BYTES],
+                          struct event *ret)
 {
     ret->kind = EVENT_ALLOCATION;
     capture_read(bytes, ret);
     cursor_copy(bytes, sizeof(ret->heap.block), &ret->heap.block);
+    if (!ret->heap.block.address) {
+        cursor_copy(bytes, CLASS_NAME_BYTES, class_name);
+        class_name[CLASS_NAME_BYTES - 1] = 0;
+        ret->heap.class_name = class_name;
+    }
     return is_sound(&ret->heap.block) && ret->stack.snapshot.registers.valid;
 }
 
@@ -54,9 +60,10 @@ static bool read_stage(struct cursor *bytes, struct event *ret)
 struct error *heap_record_deliver(enum record_kind kind, struct cursor bytes, struct event *event,
                                   struct event_sink *sink)
 {
+    char class_name[CLASS_NAME_BYTES];
     bool sound = kind == RECORD_ALLOCATION            ? read_allocation(&bytes, event)
                  : kind == RECORD_FREE                ? read_free(&bytes, event)
-                 : kind == RECORD_ALLOCATION_SNAPSHOT ? read_snapshot(&bytes, event)
+                 : kind == RECORD_ALLOCATION_SNAPSHOT ? read_snapshot(&bytes, class_name, event)
                                                       : read_stage(&bytes, event);
     return sound && !bytes.failed ? sink->take(sink, event) : NULL;
 }

@@ -2,10 +2,13 @@
  *
  * A CPU timer fires only on a tick. A thread that times its work by the clock is therefore always
  * caught at the same point, and one that the scheduler runs between ticks is hardly caught at all.
- * No signal from another source could be kept from cutting a system call short. So where perf is
- * allowed, such a thread gets a perf event of its own, at a slightly different rate. That event's
- * samples stand for the thread's time in user code. The timer's are kept only for what perf cannot
- * see (the kernel, a deep stack, another stack), and weigh what perf's have left over. */
+ * A signal on another clock would cut system calls short. So where perf is allowed, such a thread
+ * gets a perf event of its own, at a slightly different rate. That event's samples stand for the
+ * thread's time in user code. The timer's are kept only for what perf cannot see (the kernel, a
+ * deep stack, another stack), and weigh what perf's have left over.
+ *
+ * An interpreter's frames must be walked in the thread. There the event only raises our signal, and
+ * does so only while the thread is in user code. */
 #pragma once
 
 #include "source/perf_ring.h"
@@ -22,6 +25,9 @@ struct paced_thread {
     int64_t since_ns, last_seen_ns;
     /* CPU time that the timer has measured and no sample has been given. */
     int64_t owed_ns;
+    /* Its event raises the signal; else -1. The ring has the descriptor. */
+    int signalling_fd;
+    unsigned signals;
     bool seen_by_perf, ended;
 };
 

@@ -92,6 +92,16 @@ static void timer_copy_more(struct engine *engine)
     timer->files.channel->unknown_stack_bytes = timer->unknown_stack_bytes;
 }
 
+static void timer_share_plan(struct engine *engine, uint32_t pid, const struct walk_plan *plan)
+{
+    struct channel *channel = ((struct timer *)engine)->files.channel;
+    struct shared_plan *shared = &channel->plans[pid % SHARED_PLANS];
+    shared->pid = 0;
+    shared->plan = *plan;
+    shared->pid = pid;
+    channel->has_plans = true;
+}
+
 static struct error *collect_lane(struct timer *timer, uint32_t lane, int64_t until_ns,
                                   pending_records *pending)
 {
@@ -171,6 +181,7 @@ const struct engine_kind timer_engine = {
     .destroy = timer_destroy,
     .environment = timer_environment,
     .copy_more = timer_copy_more,
+    .share_plan = timer_share_plan,
     .collect = timer_collect,
     .deliver = timer_deliver,
     .release = timer_release,
@@ -185,6 +196,7 @@ const struct engine_kind hooks_engine = {
     .destroy = timer_destroy,
     .environment = timer_environment,
     .copy_more = timer_copy_more,
+    .share_plan = timer_share_plan,
     .collect = timer_collect,
     .deliver = timer_deliver,
     .release = timer_release,

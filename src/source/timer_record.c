@@ -30,6 +30,7 @@ static struct error *deliver_sample(struct cursor bytes, struct event *event, in
     event->amount = record.cpu_ns;
     event->in_kernel = record.flags & SAMPLE_IN_KERNEL;
     event->in_step = record.flags & SAMPLE_IN_STEP;
+    event->is_paced = record.flags & SAMPLE_PACED;
     if (bytes.failed || record.cpu_ns < 0 || record.cpu_ns > MAX_CPU_NS)
         return NULL;
     event->ticks = count_ticks(&record, interval_ns);

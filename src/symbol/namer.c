@@ -40,6 +40,8 @@ struct namer {
     VEC(uint32_t) named, stack;
     /* From a name's place in a file to its demangled string. */
     struct map demangled;
+    /* From the address of a struct script_frame to its frame. */
+    struct map scripts;
     struct buffer text;
     struct source_places places;
     struct debuginfod debuginfod;
@@ -94,6 +96,7 @@ void namer_destroy(struct namer *namer)
     vec_deinit(&namer->named);
     vec_deinit(&namer->stack);
     map_deinit(&namer->demangled);
+    map_deinit(&namer->scripts);
     buffer_deinit(&namer->text);
     debuginfod_deinit(&namer->debuginfod);
     close_cleanup(&namer->kernel_lookup_fd);
@@ -314,6 +317,24 @@ static struct error *push_address(struct namer *namer, struct known_module *know
     return NULL;
 }
 
+static struct error *push_script_frame(struct namer *namer, const struct script_frame *script,
+                                       uint64_t *unnamed)
+{
+    uint32_t id = map_get(&namer->scripts, (uintptr_t)script);
+    if (id == MAP_ABSENT) {
+        struct function function = {.kind = script->kind};
+        struct frame frame = {.line = script->line};
+        TRY(profile_add_string(namer->profile, script->name, &function.name));
+        TRY(profile_add_string(namer->profile, script->file, &function.file));
+        TRY(profile_add_function(namer->profile, function, &frame.function));
+        TRY(profile_add_frame(namer->profile, frame, &id));
+        TRY_ALLOC(map_put(&namer->scripts, (uintptr_t)script, id));
+    }
+    *unnamed += script_frame_is_unreadable(script);
+    TRY_ALLOC(vec_push(&namer->stack, id));
+    return NULL;
+}
+
 /* A caller's address is just past its call, but that of interrupted code is exact. */
 static struct error *push_kernel_frame(struct namer *namer, const uint64_t *chain, size_t index,
                                        uint64_t *unnamed)
@@ -370,6 +391,10 @@ struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stac
     }
     for (size_t i = stack->user_depth; i-- > 0;) {
         const struct code_address *code = &stack->user[i];
+        if (!code->module) {
+            TRY(push_script_frame(namer, (const struct script_frame *)code->address, &unnamed));
+            continue;
+        }
         /* Our wrappers around libc are not the program's, but their own time is shown. */
         bool is_leaf = !i;
         if (code->module->is_ours && !is_leaf) {

@@ -2,10 +2,27 @@
  * functions that say so. The modules that it has seen must outlive it. */
 #pragma once
 
+#include <string.h>
+
 #include "elf/module.h"
 #include "model/profile.h"
 
-/* A stack as addresses, both parts from the leaf outwards. */
+#define SCRIPT_UNREADABLE "[unreadable]"
+#define SCRIPT_COLLECTOR "[garbage collection]"
+
+/* A frame of an interpreter, which the runtime has named. It must outlive the namer. */
+struct script_frame {
+    const char *name, *file;
+    uint32_t line, kind;
+};
+
+static inline bool script_frame_is_unreadable(const struct script_frame *frame)
+{
+    return !*frame->file && !strcmp(frame->name, SCRIPT_UNREADABLE);
+}
+
+/* A stack as addresses, both parts from the leaf outwards. A user frame without a module is the
+ * address of a struct script_frame. */
 struct raw_stack {
     const struct code_address *user;
     size_t user_depth;
@@ -17,6 +34,10 @@ struct raw_stack {
     bool allocates;
     /* It was taken at the scheduler's tracepoint. The frames of the taking are left out. */
     bool is_at_switch;
+    /* Its thread waits for an interpreter's lock. */
+    bool awaits_lock;
+    /* Its interpreter's frames were read after the sample. */
+    bool is_approximate;
 };
 
 struct namer;

@@ -55,6 +55,28 @@ enum event_kind {
     EVENT_GPU,
     /* `amount` records found no room. */
     EVENT_LOST,
+    /* A sample of which only `stack.scripts` is of use. */
+    EVENT_DROPPED,
+};
+
+/* When the frames of a thread's interpreter are read. */
+enum script_moment {
+    SCRIPTS_UNREAD,
+    /* By the source, if it had a plan. */
+    SCRIPTS_AT_RECORD,
+    /* By the tracker, while the thread still sleeps; or after it has run on. */
+    SCRIPTS_ASLEEP,
+    SCRIPTS_TOO_LATE,
+};
+
+struct script_source {
+    enum script_moment moment;
+    uint32_t tid;
+    /* For SCRIPTS_AT_RECORD, as in walk/walk.h. */
+    const void *walk;
+    size_t walk_bytes;
+    /* As in struct walk; each 0 if it is not known. */
+    uint64_t thread_pointer, waits_on;
 };
 
 struct sampled_stack {
@@ -69,10 +91,13 @@ struct sampled_stack {
     bool could_copy_more;
     /* A hook of ours took it, whose frames are left out. */
     bool from_hook;
+    struct script_source scripts;
 };
 
 struct heap_event {
     struct heap_block block;
+    /* For an interpreter's object; else NULL. */
+    const char *class_name;
     union {
         uint64_t fingerprint;
         enum heap_change change;
@@ -101,7 +126,7 @@ struct event {
     /* How many ticks of the sampler a sample stands for. */
     uint32_t ticks;
     /* For a sample of the timer, as in enum sample_flag. */
-    bool in_kernel, in_step;
+    bool in_kernel, in_step, is_paced;
     /* Which perf event it comes from. */
     uint64_t source_id;
     /* Which of those that the user has chosen that is. */

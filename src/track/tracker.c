@@ -31,6 +31,8 @@ void tracker_deinit(struct tracker *tracker)
     vec_deinit(&tracker->processes);
     vec_deinit(&tracker->threads);
     vec_deinit(&tracker->chain.frames);
+    vec_deinit(&tracker->chain.sps);
+    scripts_deinit(&tracker->scripts);
     map_deinit(&tracker->process_by_pid);
     map_deinit(&tracker->thread_by_tid);
     unwinder_destroy(tracker->unwinder);
@@ -52,6 +54,7 @@ void tracker_forget(struct tracker *tracker, struct tracked_process *process)
     map_remove(&tracker->process_by_pid, process->program.pid);
 
     address_space_deinit(&process->space);
+    scripts_inherit(&tracker->scripts, NULL, &process->scripts);
     release(process);
 }
 
@@ -149,6 +152,7 @@ static struct error *apply_fork(struct tracker *tracker, const struct event *eve
         process->parent->program.pid != event->parent_pid)
         return NULL;
     process->has_run = true;
+    scripts_inherit(&tracker->scripts, &process->parent->scripts, &process->scripts);
     return address_space_copy(&process->parent->space, &process->space);
 }
 
@@ -165,8 +169,12 @@ static struct error *add_mapping(struct tracker *tracker, struct tracked_process
     if (tracker->library_path && starts_with(file.path, "/memfd:" LIBRARY_FILE_NAME))
         file.copy_path = tracker->library_path;
     file.elder_pid = tracker->live ? find_elder(process) : 0;
-    return module_cache_map(tracker->modules, tracker->live ? process->program.pid : 0, &file,
-                            &process->space);
+    TRY(module_cache_map(tracker->modules, tracker->live ? process->program.pid : 0, &file,
+                         &process->space));
+    if (!tracker->live)
+        return NULL;
+    return scripts_note_mapping(&tracker->scripts, address_space_find(&process->space, file.start),
+                                &process->scripts);
 }
 
 struct error *tracker_apply(struct tracker *tracker, const struct event *event,
@@ -192,6 +200,7 @@ struct error *tracker_apply(struct tracker *tracker, const struct event *event,
         process->paused = false;
         process->space.mappings.count = 0;
         process->has_run = false;
+        scripts_inherit(&tracker->scripts, NULL, &process->scripts);
         forget_thread(tracker, event->pid);
         copy_name(process->program.name, event->name);
         return NULL;
@@ -246,7 +255,7 @@ static struct error *add_missing_mappings(struct tracker *tracker, struct tracke
 static struct error *resolve_addresses(const struct address_space *space,
                                        const struct sampled_stack *stack, struct call_chain *ret)
 {
-    ret->frames.count = 0;
+    ret->frames.count = ret->sps.count = 0;
     ret->end = CHAIN_COMPLETE;
     for (size_t i = 0; i < stack->user_depth && stack->user[i]; i++) {
         uint64_t address = stack->user[i] - (i > 0);
@@ -268,6 +277,7 @@ struct error *tracker_unwind(struct tracker *tracker, struct tracked_process *pr
 {
     struct call_chain *chain = &tracker->chain;
     bool has_copy = stack->snapshot.registers.valid;
+    chain->wants_sps = process->scripts.interpreter;
     for (bool again = true; again;) {
         TRY(has_copy ? unwinder_walk(tracker->unwinder, &process->space, &stack->snapshot, chain)
                      : resolve_addresses(&process->space, stack, chain));
@@ -285,8 +295,22 @@ struct error *tracker_unwind(struct tracker *tracker, struct tracked_process *pr
                               stack->kernel_depth, chain->end != CHAIN_COMPLETE};
     for (; stack->from_hook && ret->user_depth && ret->user->module->is_ours; ret->user_depth--)
         ret->user++;
-    *ret_end = chain->end;
+    struct script_subject subject = {&process->scripts,
+                                     scripts_interpreter(&process->scripts, &process->space),
+                                     process->program.pid, process->program.name};
+    if (subject.interpreter)
+        TRY(scripts_weave(&tracker->scripts, &subject, &stack->scripts, chain, ret));
+    *ret_end = ret->truncated ? chain->end : CHAIN_COMPLETE;
     return NULL;
+}
+
+struct error *tracker_note_dropped(struct tracker *tracker, const struct event *event)
+{
+    struct tracked_process *process = tracker_find(tracker, event->pid);
+    return process ? scripts_learn(&tracker->scripts,
+                                   scripts_interpreter(&process->scripts, &process->space),
+                                   event->pid, &event->stack.scripts)
+                   : NULL;
 }
 
 /* The kernel cuts a name at 15 bytes, even within a character. */

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "symbol/namer.h"
 #include "track/event.h"
+#include "track/scripts.h"
 #include "unwind/unwinder.h"
 
 /* One program run by one process. */
@@ -33,6 +34,7 @@ struct tracked_process {
     /* NULL outside what is profiled. It stays while a child refers to it, even once forgotten. */
     struct tracked_process *parent;
     struct account account;
+    struct process_scripts scripts;
     /* The scribe's set that all its samples have; kept by record/origins.c. */
     uint32_t labels;
     /* The program has asked that nothing be recorded for now, and since when. */
@@ -63,6 +65,8 @@ struct tracker {
     /* NULL, or where the preloaded library can be read. perf gives only a name that leads nowhere.
      */
     const char *library_path;
+    /* Only live processes have any. */
+    struct scripts scripts;
 
     /* Private. */
     bool live;
@@ -113,3 +117,6 @@ MUST_USE struct error *tracker_unwind(struct tracker *tracker, struct tracked_pr
 MUST_USE struct error *profile_add_task(struct profile *profile,
                                         const struct program_identity *program, uint32_t tid,
                                         const char *thread_name, uint32_t *ret);
+
+/* For EVENT_DROPPED. */
+MUST_USE struct error *tracker_note_dropped(struct tracker *tracker, const struct event *event);

@@ -213,6 +213,7 @@ static struct error *walk_on(struct unwinder *unwinder, struct walk *state, stru
         const struct rule *rule;
         TRY(cached_rule(unwinder, code, after_call, &rule));
         code.address += rule->entered_by_return;
+        TRY_ALLOC(!ret->wants_sps || vec_push(&ret->sps, walk.registers.value[REGISTER_SP]));
         TRY_ALLOC(vec_push(&ret->frames, code));
         if (rule->kind == RULE_ROOT ||
             (rule->after_clone && register_known(&walk.registers, REGISTER_RESULT) &&
@@ -272,6 +273,7 @@ static struct error *walk_from(struct unwinder *unwinder, struct walk walk, uint
 {
     register_set(&walk.registers, REGISTER_FP, frame_pointer);
     chain->frames.count = index;
+    chain->sps.count = MIN(chain->sps.count, index);
     return walk_on(unwinder, &walk, chain);
 }
 
@@ -305,6 +307,7 @@ static struct error *recover_frame_pointer(struct unwinder *unwinder, const stru
     if (best && !rivals && tries < MAX_FRAME_TRIES)
         return walk_from(unwinder, *stuck, chosen, index, chain);
     chain->frames.count = index + 1;
+    chain->sps.count = MIN(chain->sps.count, index + 1);
     chain->end =
         search.end && !best && tries < MAX_FRAME_TRIES ? CHAIN_OUT_OF_STACK : CHAIN_NO_RULE;
     return NULL;
@@ -336,7 +339,7 @@ struct error *unwinder_walk(struct unwinder *unwinder, const struct address_spac
                             const struct snapshot *snapshot, struct call_chain *ret)
 {
     struct walk walk = {space, snapshot, snapshot->registers};
-    ret->frames.count = 0;
+    ret->frames.count = ret->sps.count = 0;
     prefetch_rules(unwinder, &walk);
     TRY(walk_on(unwinder, &walk, ret));
     if (!walk.stuck || register_known(&snapshot->registers, REGISTER_FP))

@@ -19,10 +19,13 @@ enum chain_end {
     CHAIN_UNMAPPED,
 };
 
-/* A zeroed one is empty; release `frames` with vec_deinit(). */
+/* A zeroed one is empty; release `frames` and `sps` with vec_deinit(). */
 struct call_chain {
     /* From the leaf outwards. A caller's address lies within its call instruction. */
     VEC(struct code_address) frames;
+    /* With `wants_sps`, the stack pointer of each frame; else empty. */
+    bool wants_sps;
+    VEC(uint64_t) sps;
     enum chain_end end;
     uint64_t unmapped_address;
     /* The stack pointer of the last frame that a step was tried from. */

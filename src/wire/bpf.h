@@ -12,8 +12,12 @@ enum {
     BPF_CGROUP_PATH_BYTES = 512,
     /* How many processes can be named as a family to attach to. */
     BPF_MAX_FAMILY = 1 << 16,
+    /* How many processes can have their interpreter's frames walked at a time. */
+    BPF_MAX_PLANS = 4096,
     /* Larger stacks are sampled less often: 256 MB for each second of CPU time. */
     BPF_NS_PER_STACK_BYTE = 4,
+    /* And so are those with hundreds of an interpreter's frames. */
+    BPF_NS_PER_SCRIPT_FRAME = 6000,
 };
 
 /* A wait that has lasted this long is reported even if it was not chosen for a copy. */
@@ -54,6 +58,7 @@ struct bpf_shared {
     uint32_t launched_pid;
     /* The first roll call takes in the threads that are there; the last tells of any wait. */
     uint32_t is_first_call, is_last_call;
+    uint32_t has_plans;
 };
 
 /* How a thread has spent its time. */
@@ -79,9 +84,10 @@ struct bpf_timeline {
 };
 
 enum bpf_record_kind {
-    /* A struct bpf_piece. It belongs to the next record of its CPU, which has the same time. The
-     * frames of an interpreter would travel in the same way. */
+    /* A struct bpf_piece and a struct bpf_walk_piece. Each belongs to the next record of its CPU,
+     * which has the same time. */
     BPF_RECORD_PIECE,
+    BPF_RECORD_WALK_PIECE,
     /* These three are a struct bpf_stack_record. The last has no pieces. */
     BPF_RECORD_SAMPLE,
     BPF_RECORD_WAIT_BEGINS,
@@ -107,6 +113,12 @@ struct bpf_piece {
     /* Within the record's extents, laid end to end. */
     uint32_t offset, size;
     uint8_t bytes[];
+};
+
+/* So many bytes follow. Laid end to end, such pieces are a walk as in walk/walk.h. */
+struct bpf_walk_piece {
+    struct bpf_record_header header;
+    uint64_t size;
 };
 
 struct bpf_thread_record {
@@ -144,6 +156,7 @@ struct bpf_stack_record {
     uint8_t could_copy_more;
     /* The second is used where a signal handler runs on a stack of its own. */
     struct bpf_extent extents[2];
+    uint64_t thread_pointer;
     uint64_t registers[BPF_REGISTER_WORDS];
     uint64_t kernel[BPF_MAX_KERNEL_DEPTH];
 };

@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+#include "walk/plan.h"
 #include "wire/gpu.h"
 #include "wire/registers.h"
 
@@ -20,6 +21,9 @@
 
 /* The time under this function of the library is ours, not that of a call by the program. */
 #define OWN_CLOCK_FUNCTION "records_now_ns"
+
+/* target/sampler.h says why. */
+#define SAMPLE_SIGNAL 32
 
 #define PID_NAMESPACE_PATH "/proc/self/ns/pid"
 
@@ -38,6 +42,7 @@ enum {
     MAX_ANNOTATION_TEXT_BYTES = 255,
     /* Beside those of enum stackheat_annotation. */
     ANNOTATION_THREAD_END = 1000,
+    SHARED_PLANS = 256,
 };
 
 struct lane {
@@ -58,6 +63,13 @@ static inline uint32_t lane_committed(uint64_t state)
 {
     return (uint32_t)state;
 }
+
+/* A process looks for its plan at its pid modulo SHARED_PLANS, and keeps a copy. */
+struct shared_plan {
+    /* 0 while the plan is being written. */
+    _Atomic uint32_t pid;
+    struct walk_plan plan;
+};
 
 struct channel {
     uint64_t magic;
@@ -84,9 +96,11 @@ struct channel {
     _Atomic uint32_t closed;
     /* The recorder can take only one sampled allocation in 2^this. */
     _Atomic uint32_t heap_widening;
+    _Atomic uint32_t has_plans;
     _Atomic uint64_t lost_samples, lost_allocations, lost_frees, lost_annotations;
     struct gpu_channel gpu;
     struct lane lanes[MAX_LANES];
+    struct shared_plan plans[SHARED_PLANS];
     _Alignas(4096) char data[];
 };
 
@@ -144,9 +158,12 @@ enum sample_flag {
     SAMPLE_IN_KERNEL = 4,
     /* The thread may be in step with the tick (source/pacer.h). */
     SAMPLE_IN_STEP = 8,
+    /* The pacer has raised the signal, and gives the sample its weight. */
+    SAMPLE_PACED = 16,
 };
 
-/* The bytes of each extent follow. There are two where a signal handler runs on its own stack. */
+/* The bytes of each extent follow, and then those of the walk. There are two extents where a signal
+ * handler runs on its own stack. */
 struct sample_record {
     struct record_header header;
     /* The CPU time that this sample stands for. */
@@ -154,7 +171,9 @@ struct sample_record {
     char thread_name[NAME_BYTES];
     struct registers registers;
     struct stack_extent extents[2];
-    uint64_t flags;
+    uint32_t flags;
+    /* Of an interpreter's frames, as in walk/walk.h. */
+    uint32_t walk_bytes;
 };
 
 /* A file that the dynamic loader has mapped. Its path follows, with a NUL. */

@@ -9,6 +9,7 @@ enum {
     HEAP_SIZE_BIAS = 1,
     /* At most one sample in 2^this is kept under a storm. */
     MAX_HEAP_WIDENING = 30,
+    CLASS_NAME_BYTES = 128,
 };
 
 /* What became of a block. */
@@ -25,9 +26,15 @@ struct heap_block {
     uint64_t widening;
 };
 
+/* An interpreter's object. Its address is 0, since its end is not followed. */
+struct heap_object {
+    struct heap_block block;
+    char class_name[CLASS_NAME_BYTES];
+};
+
 /* RECORD_ALLOCATION. Return addresses follow, from the leaf outwards; none if the process
  * has sent this stack before. RECORD_ALLOCATION_SNAPSHOT is instead a copy of the stack, with a
- * struct heap_block as its payload. */
+ * struct heap_block or a struct heap_object as its payload. */
 struct allocation_record {
     struct record_header header;
     struct heap_block block;

@@ -8,6 +8,8 @@ enum {
     REGISTER_RESULT = 0,
     REGISTER_FP = 6,
     REGISTER_SP = 7,
+    /* PHP keeps its instruction there. */
+    REGISTER_RESERVED = 15,
     REGISTER_PC = 16,
     REGISTER_COUNT = 17,
 };

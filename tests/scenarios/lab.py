@@ -53,6 +53,10 @@ def need(tool):
     return shutil.which(tool) or pytest.skip(f"{tool} is not installed")
 
 
+def in_namespaces(script):
+    return [need("unshare"), "--pid", "--kill-child", "--mount-proc", "sh", "-ec", script]
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 60
     while not condition():

@@ -8,16 +8,12 @@ import time
 from pathlib import Path
 
 import pytest
-from lab import Recording, need, own_cgroup, wait_for
+from lab import Recording, in_namespaces, need, own_cgroup, wait_for
 
 import heat_reader
 from harness import folded, stackheat
 
 MS = 1_000_000
-
-
-def in_namespaces(script):
-    return [need("unshare"), "--pid", "--kill-child", "--mount-proc", "sh", "-ec", script]
 
 
 def serving(lab, command):
