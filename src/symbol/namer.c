@@ -386,7 +386,8 @@ struct error *namer_name_stack(struct namer *namer, const struct raw_stack *stac
     uint64_t unnamed = 0;
     for (size_t i = 0; i < stack->user_depth; i++) {
         const struct code_address *code = &stack->user[i];
-        if (code->module->id < namer->modules.count && namer->modules.items[code->module->id])
+        if (code->module && code->module->id < namer->modules.count &&
+            namer->modules.items[code->module->id])
             map_prefetch(&namer->modules.items[code->module->id]->by_address, code->address);
     }
     for (size_t i = stack->user_depth; i-- > 0;) {
