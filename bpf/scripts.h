@@ -7,7 +7,10 @@
 #include "walk/walkers.h"
 
 enum {
-    INNER_TURNS = 32
+    INNER_TURNS = 32,
+    /* Powers of two. */
+    LINE_BYTES = 256,
+    LINES = 16,
 };
 
 /* By pid. The recorder notices one that has been pushed out, and shares it again. */
@@ -25,12 +28,17 @@ struct {
     __type(value, uint64_t[WALK_SEEN_SLOTS]);
 } seen_functions SEC(".maps");
 
-/* A sample and a switch both come with interrupts off, so one for each CPU is enough. */
+/* A sample and a switch both come with interrupts off, so one for each CPU is enough. It may take
+ * 32 KB. */
 struct script_walk {
     struct walk walk;
     struct walk_plan plan;
     uint64_t addresses[WALK_EXCERPTS];
     uint64_t tid;
+    /* Each read of the thread's memory costs a barrier, so a walk reads a line at a time. A tag is
+     * its line's address plus 1, or 0. */
+    uint64_t tags[LINES];
+    uint8_t lines[LINES * LINE_BYTES + sizeof(uint64_t)];
     /* From here on it is the record. */
     struct bpf_walk_piece piece;
     struct walk_head head;
@@ -50,11 +58,47 @@ static __always_inline struct script_walk *this_walk(void)
     return bpf_map_lookup_elem(&script_walks, &only);
 }
 
+/* Objects of one kind often lie a power of two apart. */
+static __always_inline uint64_t line_of(uint64_t address)
+{
+    return (address / LINE_BYTES ^ address / LINE_BYTES / LINES) % LINES;
+}
+
+__noinline uint64_t read_line(uint64_t address, uint32_t size)
+{
+    struct script_walk *state = this_walk();
+    uint64_t offset = address % LINE_BYTES, index = line_of(address), value = 0;
+    if (!state)
+        return 0;
+    if (offset + size > LINE_BYTES) {
+        state->walk.failed |= !!bpf_probe_read_user(&value, sizeof(value), (const void *)address);
+        return value;
+    }
+    uint8_t *line = state->lines + index * LINE_BYTES;
+    bool is_read = !bpf_probe_read_user(line, LINE_BYTES, (const void *)(address - offset));
+    state->tags[index] = is_read ? address - offset + 1 : 0;
+    state->walk.failed |= !is_read;
+    return *(const uint64_t *)(line + offset);
+}
+
+/* It is inlined, since a call costs as much as the rest where returns are guarded. An address that
+ * is not aligned matches no tag. */
+WALK_INLINE uint64_t walk_number(struct walk *walk, uint64_t address, uint32_t size)
+{
+    struct script_walk *state = (struct script_walk *)walk;
+    uint64_t index = line_of(address);
+    if (state->tags[index] != (address & ~(uint64_t)(LINE_BYTES - size)) + 1)
+        return read_line(address, size);
+    return *(const uint64_t *)(state->lines + index * LINE_BYTES + address % LINE_BYTES);
+}
+
 __noinline int begin_walk(void)
 {
     struct script_walk *state = this_walk();
-    if (state)
-        walk_begin(&state->walk, &state->plan);
+    if (!state)
+        return 0;
+    __builtin_memset(state->tags, 0, sizeof(state->tags));
+    walk_begin(&state->walk, &state->plan);
     return 0;
 }
 

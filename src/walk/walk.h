@@ -9,7 +9,7 @@
 #define WALK_INLINE static inline __attribute__((always_inline))
 
 enum {
-    WALK_MAX_FRAMES = 1280,
+    WALK_MAX_FRAMES = 1120,
     /* How many functions one walk may send the excerpts of. */
     WALK_MAX_NEW_FUNCTIONS = 16,
     /* How many functions a source remembers to have sent. A power of two. */
@@ -100,12 +100,22 @@ WALK_INLINE bool walk_read(struct walk *walk, uint64_t address, uint32_t size, v
     return is_read;
 }
 
+/* Of at most 8 bytes. In BPF, what lies above them is undefined. */
+#ifdef __bpf__
+WALK_INLINE uint64_t walk_number(struct walk *walk, uint64_t address, uint32_t size);
+#else
+WALK_INLINE uint64_t walk_number(struct walk *walk, uint64_t address, uint32_t size)
+{
+    uint64_t value = 0;
+    walk_read(walk, address, size, &value);
+    return value;
+}
+#endif
+
 #define DEFINE_WALK_READ(bits)                                                                     \
     WALK_INLINE uint##bits##_t walk_u##bits(struct walk *walk, uint64_t address)                   \
     {                                                                                              \
-        uint##bits##_t value = 0;                                                                  \
-        walk_read(walk, address, sizeof(value), &value);                                           \
-        return value;                                                                              \
+        return (uint##bits##_t)walk_number(walk, address, (bits) / 8);                             \
     }
 DEFINE_WALK_READ(8)
 DEFINE_WALK_READ(32)
