@@ -136,6 +136,31 @@ def test_a_recording_of_version_1_stays_readable():
     assert len(heat_reader.read(path.read_bytes()).samples) == 9
 
 
+def test_a_real_recording_of_version_1_with_every_kind_of_item_stays_readable():
+    path = ROOT / "tests/data/version-1-full.heat"
+    items = heat_reader.read(path.read_bytes()).items
+    assert {item.kind for item in items} == set(heat_reader.ITEMS)
+    assert {value["name"]: value["total"] for value in info(path)["values"]} == {
+        "cpu-time": 612587305,
+        "cpu-samples": 150,
+        "wall-time": 2437640037,
+        "gpu-time": 8428696,
+        "gpu-idle-time": 253590257,
+        "alloc-samples": 1232772,
+        "alloc-size": 102597360,
+        "heap-live-samples": 4647,
+        "heap-live-size": 41273068,
+    }
+    arrays = folded(path, "--value", "alloc-samples", "--label", "allocation class=Array")
+    assert arrays.most_common(1)[0][0].endswith(";block in lists (/tmp/demo/known.rb)_[rb]")
+    assert "\nspin,7,7649893," in stackheat("gpu", path, "--csv").stdout
+    assert "page-faults" in stackheat("gpu", path, "--table", "launches", "--csv").stdout
+    assert "\ncpus_used,0.84916" in stackheat("metrics", path, "--csv").stdout
+    events = json.loads(stackheat("export", path, "-f", "chrome").stdout)["traceEvents"]
+    named = {item.name for item in items if item.kind in ("range", "mark", "gpu call")}
+    assert named <= {event["name"] for event in events}
+
+
 def test_a_segment_stands_alone(long_run):
     _, data = long_run
     starts = [b.offset for b in heat_reader.blocks(data) if b.flags & STARTS_SEGMENT]
