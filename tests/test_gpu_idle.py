@@ -106,6 +106,13 @@ def test_a_cause_is_a_function_of_the_programs_own(tmp_path):
     ]
 
 
+def test_a_stub_is_no_cause(tmp_path):
+    stack = [Frame(name, binary="/home/me/app") for name in ("compute", "sinf@plt")]
+    recording = GpuRecording().run("k", 0, 10).run("k", 110, 120).spend(10, 110, stack)
+    (row,) = table(recording.finish(120).save(tmp_path / "a.heat"), "idle")
+    assert (row["Name"], row["Callee"]) == ("compute", "sinf@plt")
+
+
 def test_the_interrupt_that_preempts_a_function_is_not_its_callee(tmp_path):
     def stack(entry):
         return [Frame("compute", binary="/home/me/app"), Frame(entry, KERNEL)]

@@ -54,7 +54,9 @@ static bool is_own(const struct profile *profile, const struct function *functio
 {
     const char *path = path_of(profile, function);
     return function->kind != FRAME_KERNEL && function->kind != FRAME_GPU &&
-           function->kind != FRAME_MARKER && !starts_with_any(path, system_folders) &&
+           function->kind != FRAME_MARKER &&
+           !strstr(profile_string(profile, function->name), "@plt") &&
+           !starts_with_any(path, system_folders) &&
            !starts_with_any(path_base(path), system_files) &&
            !starts_with_any(profile_string(profile, function->file), system_folders);
 }
