@@ -29,17 +29,22 @@ const struct runtime *runtime_of(const struct module *module)
     return NULL;
 }
 
+static bool is_named_after(const struct runtime *runtime, const struct module *module)
+{
+    const char *name = path_base(module->path);
+    return starts_with(name + (starts_with(name, "lib") ? 3 : 0), runtime->file_prefix);
+}
+
 struct error *interpreter_create(const struct runtime *runtime, struct mapping mapping,
                                  uint32_t serial, struct interpreter **ret)
 {
     struct interpreter *interpreter = *ret = malloc(sizeof(*interpreter));
     TRY_ALLOC(interpreter);
-    const char *name = path_base(mapping.module->path);
     *interpreter = (struct interpreter){
         runtime,
         mapping,
         .plan.serial = serial,
-        .is_alone = starts_with(name + (starts_with(name, "lib") ? 3 : 0), runtime->file_prefix),
+        .is_alone = is_named_after(runtime, mapping.module),
         .references = 1,
         .found_ns = monotonic_ns(),
     };
@@ -76,11 +81,12 @@ void interpreter_probe(struct interpreter *interpreter, struct task task, uint64
     int64_t now_ns = interpreter->state == INTERPRETER_UNPROVEN ? monotonic_ns() : 0;
     if (now_ns <= interpreter->next_probe_ns)
         return;
+    int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (is_proven_by(interpreter, task, thread_pointer) ||
         (task.tid != task.pid && is_proven_by(interpreter, (struct task){task.pid, task.pid}, 0)))
         interpreter->state = INTERPRETER_READY;
     /* One that never works out takes a twentieth of the recorder's time at the most. */
-    interpreter->next_probe_ns = now_ns + 20 * (monotonic_ns() - now_ns);
+    interpreter->next_probe_ns = now_ns + 20 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns);
 }
 
 bool interpreter_is_starting(const struct interpreter *interpreter, int64_t now_ns)
@@ -99,11 +105,42 @@ bool interpreter_loop_has(const struct interpreter *interpreter, struct code_add
     return false;
 }
 
+bool interpreter_has_made(const struct interpreter *interpreter, struct code_address code)
+{
+    return interpreter->runtime->hides_root && !code.module->image &&
+           !strcmp(code.module->path, MODULE_ANONYMOUS);
+}
+
+/* A JIT takes away the right to execute while it writes, so its code may be in no known mapping. */
+bool interpreter_chain_ends_in_jit(const struct interpreter *interpreter,
+                                   const struct code_address *frames, size_t depth,
+                                   enum chain_end end)
+{
+    if (end != CHAIN_NO_RULE && end != CHAIN_UNMAPPED)
+        return false;
+    if (depth && interpreter_has_made(interpreter, frames[depth - 1]))
+        return true;
+    return end == CHAIN_UNMAPPED && interpreter->runtime->hides_root &&
+           (!depth || frames[depth - 1].module == interpreter->mapping.module);
+}
+
+bool interpreter_is_started_by(const struct interpreter *interpreter, struct code_address code)
+{
+    static const char *const libc_names[] = {"libc.so", "libc-", "libpthread", "ld-musl"};
+    for (size_t i = 0; i < ARRAY_SIZE(libc_names); i++) {
+        if (starts_with(path_base(code.module->path), libc_names[i]))
+            return true;
+    }
+    return code.module->is_ours || interpreter_has_made(interpreter, code) ||
+           is_named_after(interpreter->runtime, code.module);
+}
+
 struct error *interpreter_owns(const struct interpreter *interpreter, struct code_address code,
                                bool *ret)
 {
-    *ret = code.module == interpreter->mapping.module;
-    if (!*ret || interpreter->is_alone)
+    bool is_in_file = code.module == interpreter->mapping.module;
+    *ret = is_in_file || interpreter_has_made(interpreter, code);
+    if (!is_in_file || interpreter->is_alone)
         return NULL;
     const struct symbol_table *symbols;
     const struct symbol *symbol;

@@ -4,7 +4,7 @@
 #include "os/task.h"
 #include "runtime/functions.h"
 #include "runtime/runtime.h"
-#include "unwind/address_space.h"
+#include "unwind/unwinder.h"
 
 enum interpreter_state {
     /* Its plan has yet to be confirmed by the live process. */
@@ -30,6 +30,8 @@ struct interpreter {
     bool is_alone;
     /* An earlier plan for this process gave no frames. */
     bool is_second_try;
+    /* How many stacks have been counted against it for want of a plan. */
+    uint64_t unproven_stacks;
     struct function_cache functions;
 
     /* Private. */
@@ -53,6 +55,13 @@ void interpreter_probe(struct interpreter *interpreter, struct task task, uint64
 bool interpreter_is_starting(const struct interpreter *interpreter, int64_t now_ns);
 
 bool interpreter_loop_has(const struct interpreter *interpreter, struct code_address code);
+/* Whether it is code from its JIT, or from that of its regular expressions. */
+bool interpreter_has_made(const struct interpreter *interpreter, struct code_address code);
+bool interpreter_chain_ends_in_jit(const struct interpreter *interpreter,
+                                   const struct code_address *frames, size_t depth,
+                                   enum chain_end end);
+/* Whether it is libc's, the interpreter's or its command's, and not a host program's. */
+bool interpreter_is_started_by(const struct interpreter *interpreter, struct code_address code);
 /* Whether the code is the interpreter's own, and not that of a program that it is linked into. */
 MUST_USE struct error *interpreter_owns(const struct interpreter *interpreter,
                                         struct code_address code, bool *ret);

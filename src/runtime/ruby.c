@@ -102,7 +102,8 @@ static bool probe(struct interpreter *interpreter, struct walk *walk)
     find_names(interpreter, walk, layout);
     layout->collecting =
         interpreter_find_flag(interpreter, walk, "rb_during_gc", &layout->collecting_mask);
-    /* The path is a string, whose text the fourth is; or a pair, whose second string that is. */
+    /* The path is a string, whose text the fourth is; or a pair, whose second string that is.
+     * Evaluated code has only the first of the pair. */
     const struct excerpt_rule excerpts[] = {
         {.size = 256},
         {0, at->body_label, 160},
@@ -110,7 +111,8 @@ static bool probe(struct interpreter *interpreter, struct walk *walk)
         {0, at->body_path, 320},
         {3, RUBY_TEXT_POINTER_AT, 320},
         {4, RUBY_TEXT_POINTER_AT, 320},
-        {3, RUBY_ITEMS_AT, 160},
+        {3, RUBY_ITEMS_AT, 320},
+        {6, RUBY_TEXT_POINTER_AT, 320},
         {0, at->body_rows, WALK_MAX_EXCERPT_BYTES},
         {0, at->body_row_index, 208},
     };
@@ -125,7 +127,7 @@ const struct runtime ruby_runtime = {
     .marker = "ruby_run_node",
     .file_prefix = "ruby",
     .symbol_prefixes = (const char *const[]){"rb_", "ruby_", "vm_", NULL},
-    .has_fibers = true,
+    .hides_root = true,
     .identify = identify,
     .probe = probe,
     .describe = ruby_describe,

@@ -49,8 +49,9 @@ struct runtime {
     const char *file_prefix;
     /* In any other file, the interpreter's functions are those that begin so. Ends with NULL. */
     const char *const *symbol_prefixes;
-    /* It switches between native stacks of its own making. */
-    bool has_fibers;
+    /* It makes native stacks and code of its own, for fibers and in a JIT, from which no unwinding
+     * leads to the thread's root. */
+    bool hides_root;
 
     /* Looks at the file alone: fills in `version`, and what it can of the loops and the plan. False
      * if the version is not supported. */

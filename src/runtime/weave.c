@@ -18,8 +18,9 @@ struct loom {
     size_t done;
     /* The loop's frame for the next run; it is negative while there are runs to spare. */
     ptrdiff_t next_loop;
-    /* The native stack is a fiber's, which begins in the interpreter with no frame to say so. */
-    bool is_on_fiber;
+    /* The native frames end in the interpreter, at a fiber's start or in code from a JIT, and its
+     * own frames tell the rest. */
+    bool is_rootless;
 };
 
 void weaver_deinit(struct weaver *weaver)
@@ -42,11 +43,21 @@ static struct error *add_native_frames(struct loom *loom, size_t end)
 {
     for (; loom->done < end; loom->done++) {
         bool makes_way = false;
-        if (loom->manner != WEAVE_KEEPING && loom->done + !loom->is_on_fiber < loom->depth)
+        if (loom->manner != WEAVE_KEEPING && loom->done + !loom->is_rootless < loom->depth)
             TRY(interpreter_owns(loom->interpreter, loom->native[loom->done], &makes_way));
         TRY_ALLOC(makes_way || vec_push(&loom->weaver->woven, loom->native[loom->done]));
     }
     return NULL;
+}
+
+/* Code from a JIT stands for the loop that has entered it, where the unwinding has missed that. */
+static bool runs_frames(const struct loom *loom, size_t index)
+{
+    const struct code_address *code = &loom->native[index];
+    if (!interpreter_has_made(loom->interpreter, *code))
+        return interpreter_loop_has(loom->interpreter, *code);
+    return index + 1 == loom->depth || !(interpreter_has_made(loom->interpreter, code[1]) ||
+                                         interpreter_loop_has(loom->interpreter, code[1]));
 }
 
 /* A loop that is being entered or left has no run, or a run no loop, and that is at the leaf. So
@@ -56,18 +67,22 @@ static struct error *pair_loops_with_runs(struct loom *loom, enum chain_end end)
     struct weaver *weaver = loom->weaver;
     weaver->loops.count = 0;
     for (size_t i = 0; i < loom->depth; i++) {
-        if (interpreter_loop_has(loom->interpreter, loom->native[i]))
+        if (runs_frames(loom, i))
             TRY_ALLOC(vec_push(&weaver->loops, i));
     }
     ptrdiff_t runs = 0;
     for (size_t i = 0; i < weaver->frames.count; i++)
         runs += weaver->frames.items[i].flags & WALK_FRAME_ENTRY;
+    const struct interpreter *interpreter = loom->interpreter;
     bool walk_is_whole = !(loom->flags & WALK_CUT);
-    loom->is_on_fiber = (end == CHAIN_NO_RULE || end == CHAIN_UNMAPPED) && walk_is_whole && runs &&
-                        (ptrdiff_t)weaver->loops.count >= runs &&
-                        loom->interpreter->runtime->has_fibers &&
-                        loom->native[loom->depth - 1].module == loom->interpreter->mapping.module;
-    bool both_are_whole = walk_is_whole && (end == CHAIN_COMPLETE || loom->is_on_fiber);
+    bool is_stuck = loom->depth && (end == CHAIN_NO_RULE || end == CHAIN_UNMAPPED);
+    bool is_on_fiber = is_stuck && runs && (ptrdiff_t)weaver->loops.count >= runs &&
+                       interpreter->runtime->hides_root &&
+                       loom->native[loom->depth - 1].module == interpreter->mapping.module;
+    bool is_in_jit = interpreter_chain_ends_in_jit(interpreter, loom->native, loom->depth, end);
+    loom->is_rootless =
+        walk_is_whole && (is_on_fiber || (is_in_jit && loom->manner != WEAVE_KEEPING));
+    bool both_are_whole = walk_is_whole && (end == CHAIN_COMPLETE || is_on_fiber);
     loom->next_loop = both_are_whole ? (ptrdiff_t)weaver->loops.count - runs : 0;
     return NULL;
 }
@@ -132,6 +147,15 @@ static void skip_to_root(struct loom *loom)
     }
 }
 
+/* A root that only some stacks can have would split each function in two. */
+static bool root_makes_way(const struct loom *loom)
+{
+    bool makes_way = loom->manner != WEAVE_KEEPING && loom->interpreter->runtime->hides_root;
+    for (size_t i = loom->done; makes_way && i < loom->depth; i++)
+        makes_way = interpreter_is_started_by(loom->interpreter, loom->native[i]);
+    return makes_way;
+}
+
 struct error *weave(struct weaver *weaver, struct interpreter *interpreter, struct task task,
                     struct cursor walk, const struct call_chain *chain, enum weave_manner manner,
                     struct raw_stack *stack, bool *ret_woven)
@@ -159,10 +183,10 @@ struct error *weave(struct weaver *weaver, struct interpreter *interpreter, stru
     if (loom.depth && chain->sps.count == chain->frames.count)
         loom.sps = chain->sps.items + (chain->frames.count - loom.depth);
     TRY(pair_loops_with_runs(&loom, chain->end));
-    stack->truncated &= !loom.is_on_fiber;
+    stack->truncated &= !loom.is_rootless;
     if (manner == WEAVE_APART) {
         skip_to_root(&loom);
-        loom.done = stack->truncated ? loom.depth : loom.done;
+        loom.done = stack->truncated || loom.is_rootless ? loom.depth : loom.done;
         stack->kernel_depth = 0;
         stack->truncated = false;
     }
@@ -176,7 +200,7 @@ struct error *weave(struct weaver *weaver, struct interpreter *interpreter, stru
     /* Beyond a cut, the native frames would pass for the callers of the last one. */
     if (head.flags & WALK_CUT)
         stack->truncated = true;
-    else
+    else if (!root_makes_way(&loom))
         TRY(add_native_frames(&loom, loom.depth));
     stack->user = weaver->woven.items;
     stack->user_depth = weaver->woven.count;

@@ -87,9 +87,12 @@ static struct error *walk_from_here(struct scripts *scripts, const struct interp
     return NULL;
 }
 
-/* While the loop has not been found, all of the interpreter passes for it. */
-static bool is_in_loop(const struct interpreter *interpreter, const struct raw_stack *stack)
+/* Code from a JIT passes for the loop. Until that is found, so does all of the interpreter. */
+static bool is_in_loop(const struct interpreter *interpreter, const struct raw_stack *stack,
+                       enum chain_end end)
 {
+    if (interpreter_chain_ends_in_jit(interpreter, stack->user, stack->user_depth, end))
+        return true;
     for (size_t i = 0; i < stack->user_depth; i++) {
         if (interpreter->loop_count ? interpreter_loop_has(interpreter, stack->user[i])
                                     : stack->user[i].module == interpreter->mapping.module)
@@ -119,6 +122,7 @@ static struct error *note_miss(struct scripts *scripts, const struct script_subj
     tally->was_hidden = !task_read_memory((struct task){subject->pid, source->tid},
                                           interpreter->mapping.start, sizeof(byte), &byte);
     ++*(interpreter->state == INTERPRETER_UNPROVEN ? &tally->unproven : &tally->unsupported);
+    interpreter->unproven_stacks += interpreter->state == INTERPRETER_UNPROVEN;
     copy_name(tally->program, subject->name);
     memcpy(tally->version, interpreter->version, sizeof(tally->version));
     return NULL;
@@ -130,7 +134,8 @@ struct error *scripts_weave(struct scripts *scripts, const struct script_subject
 {
     struct interpreter *interpreter = subject->interpreter;
     struct task task = {subject->pid, source->tid};
-    bool is_late = source->moment == SCRIPTS_TOO_LATE, in_loop = is_in_loop(interpreter, stack);
+    bool is_late = source->moment == SCRIPTS_TOO_LATE;
+    bool in_loop = is_in_loop(interpreter, stack, chain->end);
     if (source->moment == SCRIPTS_UNREAD || (is_late && (scripts->keeps_native || !in_loop)))
         return NULL;
     /* Not by a thread that may be a stranger to the interpreter. */
@@ -150,6 +155,11 @@ struct error *scripts_weave(struct scripts *scripts, const struct script_subject
     }
     struct script_tally *tally;
     TRY(find_tally(scripts, interpreter->runtime, &tally));
+    /* It was only slow to start. */
+    if (interpreter->state == INTERPRETER_READY) {
+        tally->unproven -= interpreter->unproven_stacks;
+        interpreter->unproven_stacks = 0;
+    }
     if (!is_woven)
         return in_loop ? note_miss(scripts, subject, source, tally) : NULL;
     subject->process->misses = 0;

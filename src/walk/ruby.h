@@ -175,13 +175,15 @@ WALK_INLINE enum walk_step ruby_step(struct walk *walk, const struct walk_plan *
     uint64_t flags = walk_u64(walk, environment), kind = flags & RUBY_FRAME_KIND_MASK, code;
     if (walk->failed)
         return WALK_LOST;
+    /* YJIT gives a frame no position until it must. One that C has pushed without any is a prop. */
+    bool is_prop = kind == RUBY_FRAME_DUMMY || !iseq || (!pc && flags & RUBY_FRAME_FINISHES);
     bool is_in_c = kind == RUBY_FRAME_OF_C_METHOD && plan->ruby.names;
     if (is_in_c) {
         uint64_t method = walk_u64(walk, environment - 2 * sizeof(uint64_t));
         walk->failed |= (walk_u64(walk, method) & RUBY_TYPE_MASK) != RUBY_TYPE_INTERNAL;
         code = ruby_name_of(walk, &plan->ruby, walk_u64(walk, method + at->method_id));
         ret->position = RUBY_IN_C;
-    } else if (flags & RUBY_FRAME_IS_C || kind == RUBY_FRAME_DUMMY || !pc || !iseq) {
+    } else if (flags & RUBY_FRAME_IS_C || is_prop) {
         ret->flags = WALK_FRAME_HIDDEN;
         return WALK_GAVE_FRAME;
     } else {

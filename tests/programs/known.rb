@@ -101,8 +101,9 @@ def even = spin(0.002)
 def odd = spin(0.002)
 
 def churn
+  source = 'source_' * 40
   150.times do |i|
-    eval("def made_#{i} = #{i.odd? ? 'odd' : 'even'}; made_#{i}; undef made_#{i}", nil, "source_#{i}")
+    eval("def made_#{i} = #{i.odd? ? 'odd' : 'even'}; made_#{i}; undef made_#{i}", nil, source + i.to_s)
     GC.compact if i % 10 == 0
   end
 end

@@ -1,7 +1,7 @@
 """What holds for the frames of every interpreted language."""
 
 import re
-from subprocess import check_output
+from subprocess import check_output, run
 
 import pytest
 
@@ -76,6 +76,29 @@ def test_a_fiber_has_a_whole_stack(lab, interpreter, mode):
         "php": frames("{main}", "fiber", "Fiber::(start|resume)", "Worker::produce", "spin"),
     }[interpreter.language]
     assert recording.share(f"^;[^;]*{whole}", of=frames("spin")) > 0.95, recording
+
+
+@interpreters("ruby", "php")
+@walking_engines
+def test_code_from_a_jit_is_the_function_that_it_runs(lab, interpreter, mode):
+    path, *script = interpreter.command(lab, "alternate")
+    jit, is_on = {
+        "ruby": (["--yjit"], ["-e", "exit RubyVM::YJIT.enabled?"]),
+        "php": (
+            ["-dopcache.enable_cli=1", "-dopcache.jit=function", "-dopcache.jit_buffer_size=8M"]
+            + ["-dopcache.file_update_protection=0"],
+            ["-r", "exit(opcache_get_status()['jit']['on'] ? 0 : 1);"],
+        ),
+    }[interpreter.language]
+    if run([path, *jit, *is_on], capture_output=True).returncode:
+        pytest.skip("it is built without a JIT")
+    recording = lab.record(mode, path, *jit, *script)
+    frames = interpreter.frames
+    from_main = frames("(<main>|{main})", "alternate")
+    assert recording.share(f"^;[^;]*{from_main}", of=frames("alternate")) > 0.99, recording
+    assert recording.amount(frames("alternate", "a", "x") + "$"), recording
+    assert not recording.amount(frames("alternate") + r"(.*;)?\[anon\]"), recording
+    assert "not laid out" not in recording.warnings
 
 
 @interpreters()
