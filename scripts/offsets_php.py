@@ -10,6 +10,7 @@ from offsets import evaluate, write_table
 PRELUDE = """
 #define _GNU_SOURCE
 #include "php.h"
+#include "zend_generators.h"
 """
 
 # What src/walk/php.h takes for granted.
@@ -33,6 +34,13 @@ FIELDS = {
     "frame_function": "offsetof(zend_execute_data, func)",
     "frame_flags": "offsetof(zend_execute_data, This.u1.type_info)",
     "frame_previous": "offsetof(zend_execute_data, prev_execute_data)",
+    "frame_object": "offsetof(zend_execute_data, This.value.obj)",
+    # A generator's frame has it in place of its result.
+    "frame_generator": "offsetof(zend_execute_data, return_value)",
+    "generator_frame": "offsetof(zend_generator, execute_data)",
+    # Those that yield from it.
+    "generator_user_count": "offsetof(zend_generator, node.children)",
+    "generator_user": "offsetof(zend_generator, node.child.single)",
     "function_name": "offsetof(zend_op_array, function_name)",
     "function_class": "offsetof(zend_op_array, scope)",
     # The rest of a function is there only if it is written in PHP.

@@ -6,6 +6,7 @@
 enum {
     /* In `kept`. */
     PHP_HAS_LEFT_FIBER,
+    PHP_LAST_FRAME,
     PHP_LAST_FUNCTION,
     PHP_LAST_FINGERPRINT,
     PHP_LAST_FILE,
@@ -86,6 +87,21 @@ WALK_INLINE uint32_t php_line(struct walk *walk, const struct php_offsets *at, u
                                                      : function + at->function_first_line);
 }
 
+/* One frame without a function stands for all the generators that yield from the running one, and
+ * holds the outermost. Gives the frame of the next of them, or 0. */
+WALK_INLINE uint64_t php_next_delegator(struct walk *walk, const struct php_offsets *at,
+                                        uint64_t placeholder)
+{
+    uint64_t last = walk->kept[PHP_LAST_FRAME];
+    uint64_t outermost = walk_u64(walk, placeholder + at->frame_object);
+    uint64_t inner = walk_u64(walk, last + at->frame_generator);
+    if (!outermost || inner == outermost || walk_u64(walk, inner + at->generator_frame) != last)
+        return 0;
+    bool has_one_user = walk_u32(walk, inner + at->generator_user_count) == 1;
+    uint64_t next = has_one_user ? walk_u64(walk, inner + at->generator_user) : outermost;
+    return walk_u64(walk, next + at->generator_frame);
+}
+
 WALK_INLINE enum walk_step php_step(struct walk *walk, const struct walk_plan *plan,
                                     struct walk_frame *ret)
 {
@@ -98,6 +114,15 @@ WALK_INLINE enum walk_step php_step(struct walk *walk, const struct walk_plan *p
     /* One that PHP has called and that has no caller is still being linked in. */
     if (walk->failed || (!walk->next && !is_top && !is_in_c))
         return WALK_LOST;
+    uint64_t delegator =
+        function || !walk->kept[PHP_LAST_FRAME] ? 0 : php_next_delegator(walk, at, frame);
+    if (delegator) {
+        walk->next = frame;
+        frame = delegator;
+        function = walk_u64(walk, frame + at->frame_function);
+        is_top = is_in_c = false;
+    }
+    walk->kept[PHP_LAST_FRAME] = frame;
     /* A fiber begins with a function of no name. The frames beyond have another native stack. */
     if (!function || (is_in_c && !walk_u64(walk, function + at->function_name))) {
         walk->kept[PHP_HAS_LEFT_FIBER] |= function != 0;

@@ -8,6 +8,7 @@ struct php_offsets {
     /* 802 for 8.2. */
     uint32_t version, globals_frame;
     uint32_t frame_instruction, frame_function, frame_flags, frame_previous;
+    uint32_t frame_object, frame_generator, generator_frame, generator_user_count, generator_user;
     uint32_t function_name, function_class, function_size, function_code;
     uint32_t function_file, function_first_line;
     uint32_t instruction_size, instruction_line, class_name;

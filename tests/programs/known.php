@@ -60,6 +60,15 @@ function generator() {
         consume($producer);
 }
 
+function passes_on() { yield from produce(); }
+function delegates() { yield from passes_on(); }
+
+function delegation() {
+    $producer = delegates();
+    for ($round = 0; $round < 50; $round++)
+        consume($producer);
+}
+
 class Worker {
     static function produce() {
         while (true) {

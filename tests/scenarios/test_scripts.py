@@ -66,6 +66,14 @@ def test_a_generator_stands_under_its_consumer(lab, interpreter):
     assert recording.share(woven, of=interpreter.frames("spin")) == 1, recording
 
 
+@interpreters("php")
+@walking_engines
+def test_a_generator_stands_under_those_that_yield_from_it(lab, interpreter, mode):
+    recording = interpreter.record(lab, mode, "delegation")
+    woven = interpreter.frames("Generator::next", "delegates", "passes_on", "produce", "spin")
+    assert recording.share(woven, of=interpreter.frames("spin")) == 1, recording
+
+
 @interpreters("ruby", "php")
 @walking_engines
 def test_a_fiber_has_a_whole_stack(lab, interpreter, mode):
