@@ -107,6 +107,8 @@ struct timeline_track {
     /* Where that is, and one over the chance that it had of a copy; 0 if it got none. */
     struct sighting wait;
     double odds;
+    /* The stack of the copy, where a later look has taken its place; else 0. */
+    uint32_t copied_stack;
     /* How much longer the copy has made it. */
     int64_t copy_ns;
     /* Nothing has been reported since the end of a block. */

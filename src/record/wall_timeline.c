@@ -82,6 +82,20 @@ static struct error *advance(struct wall *wall, struct wall_thread *thread, int6
     return continue_phase(wall, thread, BPF_PHASE_WOKEN, time_ns);
 }
 
+/* An interpreter's frames can still be read while the thread sleeps. */
+static struct error *look_for_scripts(struct wall *wall, struct wall_thread *thread,
+                                      const struct event *event)
+{
+    struct timeline_track *track = &thread->timeline;
+    struct sighting look = track->wait;
+    TRY(wall_look_at_wait(wall, thread, &event->stack, &look));
+    if (look.stack) {
+        track->copied_stack = track->wait.stack;
+        track->wait = look;
+    }
+    return NULL;
+}
+
 /* A thread is preempted at any instruction, so those stacks are kept only if they are to stand for
  * others too. */
 static struct error *take_copy(struct wall *wall, struct wall_thread *thread,
@@ -102,8 +116,10 @@ static struct error *take_copy(struct wall *wall, struct wall_thread *thread,
     track->copy_ns = ((const struct bpf_stack_record *)event->report)->copy_ns;
     bool blocks = track->last.phase == BPF_PHASE_BLOCKED;
     track->wait.activity = blocks ? TASK_ASLEEP : TASK_AWAKE;
-    if (blocks || track->odds > 1)
-        return wall_name_wait(wall, &stack, -1, &track->wait.stack);
+    if (blocks || track->odds > 1) {
+        TRY(wall_name_wait(wall, &stack, -1, &track->wait.stack));
+        return blocks && stack.came_before_plan ? look_for_scripts(wall, thread, event) : NULL;
+    }
     track->wait.stack = wall_preemption_slot(thread);
     return scribe_fill_slot(ledger->scribe, track->wait.stack, &stack, 0);
 }
@@ -113,7 +129,7 @@ static struct error *end_wait(struct wall *wall, struct wall_thread *thread, int
     struct timeline_track *track = &thread->timeline;
     /* A look that came too late has seen another wait. */
     if (track->wait.time_ns > time_ns)
-        track->wait.stack = 0;
+        track->wait.stack = track->copied_stack;
     TRY(advance(wall, thread, time_ns));
     track->was_woken = track->last.phase == BPF_PHASE_BLOCKED;
     if (track->wait.stack && (track->was_woken || track->odds > 1)) {
@@ -128,7 +144,7 @@ static struct error *end_wait(struct wall *wall, struct wall_thread *thread, int
     struct bpf_timeline running = {.since_ns = time_ns, .switches = track->last.switches};
     sum_up_to(&track->last, time_ns, running.sums_ns);
     track->last = running;
-    track->wait.stack = 0;
+    track->wait.stack = track->copied_stack = 0;
     track->wait_is_told = false;
     return NULL;
 }
@@ -145,7 +161,7 @@ struct error *timeline_take(struct wall *wall, struct wall_thread *thread,
         thread->since_ns = report->since_ns;
     } else if (report->since_ns > track->last.since_ns) {
         TRY(fill_gap(wall, thread, report));
-        track->wait.stack = 0;
+        track->wait.stack = track->copied_stack = 0;
         track->wait_is_told = false;
         track->odds = 0;
         track->copy_ns = 0;

@@ -89,6 +89,12 @@ void interpreter_probe(struct interpreter *interpreter, struct task task, uint64
     interpreter->next_probe_ns = now_ns + 20 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns);
 }
 
+void interpreter_hurry(struct interpreter *interpreter)
+{
+    if (interpreter_is_starting(interpreter, monotonic_ns()))
+        interpreter->next_probe_ns = 0;
+}
+
 bool interpreter_is_starting(const struct interpreter *interpreter, int64_t now_ns)
 {
     return interpreter->state == INTERPRETER_UNPROVEN &&

@@ -51,6 +51,8 @@ void interpreter_release(struct interpreter *interpreter);
 
 /* Tries to prove it, unless that was tried a moment ago. `thread_pointer` may be 0. */
 void interpreter_probe(struct interpreter *interpreter, struct task task, uint64_t thread_pointer);
+/* While it is starting, the next probe is made in any case. */
+void interpreter_hurry(struct interpreter *interpreter);
 /* It is unproven, and so young that it may be about to start. */
 bool interpreter_is_starting(const struct interpreter *interpreter, int64_t now_ns);
 

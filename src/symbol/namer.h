@@ -38,6 +38,8 @@ struct raw_stack {
     bool awaits_lock;
     /* Its interpreter's frames were read after the sample. */
     bool is_approximate;
+    /* It is in an interpreter whose plan its source did not have yet. */
+    bool came_before_plan;
 };
 
 struct namer;

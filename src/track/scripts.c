@@ -140,6 +140,9 @@ struct error *scripts_weave(struct scripts *scripts, const struct script_subject
         return NULL;
     /* Not by a thread that may be a stranger to the interpreter. */
     if (interpreter->state == INTERPRETER_UNPROVEN && in_loop) {
+        /* A sleeper gives no second chance. */
+        if (source->moment == SCRIPTS_ASLEEP)
+            interpreter_hurry(interpreter);
         interpreter_probe(interpreter, task, source->thread_pointer);
         scripts->has_news |= interpreter->state == INTERPRETER_READY;
     }
@@ -160,6 +163,9 @@ struct error *scripts_weave(struct scripts *scripts, const struct script_subject
         tally->unproven -= interpreter->unproven_stacks;
         interpreter->unproven_stacks = 0;
     }
+    stack->came_before_plan = !is_woven && in_loop &&
+                              (interpreter->state == INTERPRETER_READY ||
+                               interpreter_is_starting(interpreter, monotonic_ns()));
     if (!is_woven)
         return in_loop ? note_miss(scripts, subject, source, tally) : NULL;
     subject->process->misses = 0;

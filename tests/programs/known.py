@@ -142,6 +142,11 @@ def naps():
     time.sleep(0.4)
 
 
+def dozes():
+    print("ready", flush=True)
+    sys.stdin.read()
+
+
 def collects():
     kept = [[] for _ in range(200_000)]
     end = time.thread_time() + 0.3

@@ -42,6 +42,15 @@ def test_an_interpreter_that_a_program_loads_on_a_thread(lab, mode):
     assert recording.amount(woven) > 0.15e9, recording
 
 
+def test_a_wait_that_begins_before_the_recorder_has_looked(lab):
+    command = " ".join(map(str, PYTHON.command(lab, "dozes")))
+    script = f"""mkfifo input; kill -STOP $PPID
+        {command} <input | {{ read line; sleep 0.1; kill -CONT $PPID; sleep 0.5; }} 3>input"""
+    lab.record("bpf", "sh", "-c", script, flags=["--wall"])
+    waits = folded(lab.heat, "--value", "wall-time", "--state", "blocked")
+    assert amount(waits, PYTHON.frames("dozes")) > 0.5e9, waits
+
+
 def test_a_virtual_environment(lab):
     venv = lab.folder / "venv"
     subprocess.run([PYTHON.path, "-m", "venv", "--copies", "--without-pip", venv], check=True)
