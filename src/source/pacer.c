@@ -96,6 +96,16 @@ static struct error *take_signalled_sample(struct pacer *pacer, struct event eve
     return take_paced_sample(pacer, thread, &event);
 }
 
+/* The thread skips signals, since its frames are costly to walk. Only the timer's samples weigh
+ * what is skipped. */
+static struct error *stop_pacing(struct pacer *pacer, struct paced_thread *thread,
+                                 struct event event)
+{
+    thread->ended = true;
+    event.amount = MAX(event.amount + thread->owed_ns, 0);
+    return pacer->next->take(pacer->next, &event);
+}
+
 static struct error *take_timer_sample(struct pacer *pacer, const struct event *event)
 {
     struct paced_thread *thread = find_thread(pacer, event->tid);
@@ -105,6 +115,8 @@ static struct error *take_timer_sample(struct pacer *pacer, const struct event *
         thread = start_pacing(pacer, event);
     if (!thread || thread->ended)
         return pacer->next->take(pacer->next, event);
+    if (thread->signalling_fd >= 0 && !event->in_step)
+        return stop_pacing(pacer, thread, *event);
     const struct stack_copy *stacks = event->stack.snapshot.stacks;
     if (!event->stack.could_copy_more && !stacks[1].size)
         thread->stack_end = stacks[0].address + stacks[0].size;

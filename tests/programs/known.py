@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import zlib
 
 
 def spin(seconds):
@@ -166,6 +167,20 @@ def contends():
 def deep(levels=1500):
     sys.setrecursionlimit(2000)
     return deep(levels - 1) if levels else spin(0.1)
+
+
+def without_the_lock(levels):
+    if levels:
+        return without_the_lock(levels - 1)
+    end, data = time.thread_time() + 0.6, bytes(1 << 22)
+    while time.thread_time() < end:
+        zlib.adler32(data)
+
+
+def sinks():
+    sys.setrecursionlimit(2000)
+    spin(0.15)
+    without_the_lock(1200)
 
 
 def serves():

@@ -51,6 +51,12 @@ def test_a_wait_that_begins_before_the_recorder_has_looked(lab):
     assert amount(waits, PYTHON.frames("dozes")) > 0.5e9, waits
 
 
+def test_a_stack_that_is_costly_to_walk_keeps_its_time(lab):
+    """The thread is first in step with the tick, and so is paced."""
+    recording = PYTHON.record(lab, "timer", "sinks")
+    assert recording.amount(PYTHON.frames("without_the_lock")) > 0.45e9, recording
+
+
 def test_a_virtual_environment(lab):
     venv = lab.folder / "venv"
     subprocess.run([PYTHON.path, "-m", "venv", "--copies", "--without-pip", venv], check=True)
