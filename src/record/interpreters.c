@@ -7,7 +7,7 @@
 #define EAGER_AT_START_NS (20 * NS_PER_MS)
 #define EAGER_NS (250 * NS_PER_MS)
 /* Smaller shares show as frames, and in the quality figures. */
-#define NOTABLE_UNREADABLE_SHARE 0.01
+#define NOTABLE_SHARE 0.01
 
 enum {
     /* So many stacks may pass before an interpreter that is starting is proven. */
@@ -86,11 +86,16 @@ struct error *interpreters_warn(const struct scripts *scripts, struct scribe *sc
                             "their sample, so they are not joined with native ones. Run with sudo, "
                             "or start the program under 'record', for exact stacks",
                             name));
-        if ((double)tally->with_unreadable > (double)tally->woven * NOTABLE_UNREADABLE_SHARE)
+        if ((double)tally->with_unreadable > (double)tally->woven * NOTABLE_SHARE)
             TRY(scribe_warn(scribe,
                             "%" PRIu64 " of %" PRIu64 " %s stacks have a frame that is %s: it was "
                             "half built, or its code was gone",
                             tally->with_unreadable, tally->woven, name, SCRIPT_UNREADABLE));
+        if ((double)tally->too_deep > (double)tally->woven * NOTABLE_SHARE)
+            TRY(scribe_warn(scribe,
+                            "%" PRIu64 " of %" PRIu64 " %s stacks are [truncated]: they are deeper "
+                            "than %d frames, and have only the innermost",
+                            tally->too_deep, tally->woven, name, WALK_MAX_FRAMES));
     }
     return NULL;
 }

@@ -166,6 +166,7 @@ struct error *weave(struct weaver *weaver, struct interpreter *interpreter, stru
     TRY_ALLOC(vec_reserve(&weaver->frames, WALK_MAX_FRAMES));
     cursor_copy(&walk, count * sizeof(struct walk_frame), weaver->frames.items);
     weaver->had_unreadable = false;
+    weaver->was_too_deep = count == WALK_MAX_FRAMES;
     bool shows_any = false;
     VEC_FOREACH (frame, &weaver->frames)
         shows_any |= !(frame->flags & WALK_FRAME_HIDDEN);

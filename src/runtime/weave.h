@@ -20,7 +20,7 @@ enum weave_manner {
 struct weaver {
     struct script_frames names;
     /* Of the last weave(). */
-    bool had_unreadable;
+    bool had_unreadable, was_too_deep;
     /* Private. */
     VEC(struct walk_frame) frames;
     VEC(struct code_address) woven;

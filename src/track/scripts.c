@@ -172,6 +172,7 @@ struct error *scripts_weave(struct scripts *scripts, const struct script_subject
     tally->woven++;
     tally->approximate += is_late;
     tally->with_unreadable += scripts->weaver.had_unreadable;
+    tally->too_deep += scripts->weaver.was_too_deep;
     scripts->read_late_ns = is_late ? monotonic_ns() : scripts->read_late_ns;
     return NULL;
 }

@@ -18,7 +18,7 @@ struct process_scripts {
 /* Of the stacks that were in one runtime's evaluation loop. */
 struct script_tally {
     const struct runtime *runtime;
-    uint64_t woven, approximate, with_unreadable;
+    uint64_t woven, approximate, with_unreadable, too_deep;
     /* Those of an interpreter that could not be walked, and the last such. */
     uint64_t unsupported, unproven;
     char program[NAME_BYTES], version[32];

@@ -178,6 +178,7 @@ def test_a_stack_past_the_limit_is_marked(lab, interpreter):
     recording = interpreter.record(lab, "timer", "deep")
     leaf = interpreter.frames("deep", "spin")
     assert recording.share(rf";\[truncated\];.*{leaf}", of=leaf) == 1, recording
+    assert "[truncated]: they are deeper than" in recording.warnings
 
 
 @interpreters()
