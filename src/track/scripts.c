@@ -87,6 +87,23 @@ static struct error *walk_from_here(struct scripts *scripts, const struct interp
     return NULL;
 }
 
+/* For a thread that has run on since its sample. If it has gone to sleep, its frames tell of that
+ * and of no CPU time; unless it has only had to give up the interpreter's lock. */
+static struct error *walk_late(struct scripts *scripts, const struct interpreter *interpreter,
+                               struct task task, struct script_source source, struct cursor *ret)
+{
+    static const uint8_t arguments[] = SYSCALL_ARGUMENT_REGISTERS;
+    struct task_wait wait;
+    bool sleeps = task_read_wait(task, &wait) == TASK_ASLEEP;
+    source.waits_on = sleeps ? wait.registers.value[arguments[0]] : 0;
+    TRY(walk_from_here(scripts, interpreter, task, &source, ret));
+    struct walk_head *head = (struct walk_head *)scripts->walk.data;
+    if (sleeps && !(head->flags & WALK_AWAITS_LOCK))
+        head->frame_count = 0;
+    head->flags &= ~WALK_AWAITS_LOCK;
+    return NULL;
+}
+
 /* Code from a JIT passes for the loop. Until that is found, so does all of the interpreter. */
 static bool is_in_loop(const struct interpreter *interpreter, const struct raw_stack *stack,
                        enum chain_end end)
@@ -149,7 +166,9 @@ struct error *scripts_weave(struct scripts *scripts, const struct script_subject
     bool is_woven = false;
     if (interpreter->state == INTERPRETER_READY) {
         struct cursor walk = cursor_over(source->walk, source->walk_bytes);
-        if (source->moment != SCRIPTS_AT_RECORD)
+        if (is_late)
+            TRY(walk_late(scripts, interpreter, task, *source, &walk));
+        else if (source->moment == SCRIPTS_ASLEEP)
             TRY(walk_from_here(scripts, interpreter, task, source, &walk));
         enum weave_manner manner = is_late                 ? WEAVE_APART
                                    : scripts->keeps_native ? WEAVE_KEEPING

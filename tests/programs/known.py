@@ -183,6 +183,17 @@ def sinks():
     without_the_lock(1200)
 
 
+def rests():
+    time.sleep(0.02)
+
+
+def serves_and_rests():
+    print("ready", flush=True)
+    while True:
+        one()
+        rests()
+
+
 def serves():
     threading.Thread(target=sleeper, daemon=True).start()
     print("ready", flush=True)

@@ -59,9 +59,9 @@ def interpreters(*languages):
 walking_engines = pytest.mark.parametrize("mode", ["timer", "bpf"])
 
 
-def attach(lab, mode, interpreter, *flags):
-    """Records the scenario `serves` for a while, once it has said that it is ready."""
-    target = lab.popen(interpreter.command(lab, "serves"))
+def attach(lab, mode, interpreter, *flags, scenario="serves"):
+    """Records a scenario for a while, once it has said that it is ready."""
+    target = lab.popen(interpreter.command(lab, scenario))
     assert target.stdout.readline() == "ready\n"
     lab.run(mode, "record", "-p", target.pid, "--duration", "0.7s", *flags)
     return Recording(lab.heat)

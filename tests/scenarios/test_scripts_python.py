@@ -8,7 +8,7 @@ import pytest
 from lab import Recording, in_namespaces
 
 from harness import folded
-from interpreters import amount, interpreters, system, walking_engines
+from interpreters import amount, attach, interpreters, system, walking_engines
 
 PYTHON = system("python")
 
@@ -55,6 +55,11 @@ def test_a_stack_that_is_costly_to_walk_keeps_its_time(lab):
     """The thread is first in step with the tick, and so is paced."""
     recording = PYTHON.record(lab, "timer", "sinks")
     assert recording.amount(PYTHON.frames("without_the_lock")) > 0.45e9, recording
+
+
+def test_frames_that_are_read_late_give_no_cpu_time_to_a_sleep(lab):
+    recording = attach(lab, "perf", PYTHON, scenario="serves_and_rests")
+    assert recording.total and recording.share(PYTHON.frames("rests")) < 0.45, recording
 
 
 def test_a_virtual_environment(lab):
