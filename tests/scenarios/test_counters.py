@@ -55,7 +55,8 @@ def test_counts_match_perf_stat(lab, mode):
     # The load of the machine adds switches, so only the same run can tell their number.
     own = json.loads(ours.stdout.splitlines()[0])["switches"]
     assert own >= SLEEPS * 0.98
-    assert counts["context_switches"] == pytest.approx(own, rel=0.02)
+    # It may yet be preempted as it exits. The next test has no such slack.
+    assert own * 0.98 <= counts["context_switches"] <= own * 1.1
 
 
 def test_switches_match_perf_stat_on_the_same_process(lab):

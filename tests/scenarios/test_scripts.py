@@ -115,11 +115,10 @@ def test_forks_and_subprocesses_are_followed(lab, interpreter, mode):
     recording = interpreter.record(lab, mode, "family")
     forked = recording.amount(interpreter.frames("family", "in_child", "spin"))
     started = recording.amount(interpreter.frames("in_child", "spin")) - forked
-    assert forked == pytest.approx(0.2e9, rel=0.25), recording
-    # A new program has no frames until the recorder has heard of it.
-    assert 0.05e9 < started < 0.25e9, recording
+    # Each takes 0.2 s, whose start may be unsampled, or come before the interpreter is known.
+    assert 0.05e9 < forked < 0.25e9 and 0.05e9 < started < 0.25e9, recording
     if interpreter.language != "php":
-        assert recording.amount(interpreter.frames("in_thread")) == pytest.approx(0.2e9, rel=0.25)
+        assert 0.05e9 < recording.amount(interpreter.frames("in_thread")) < 0.25e9, recording
 
 
 @interpreters()
