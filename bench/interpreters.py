@@ -5,13 +5,16 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from operator import truediv
 from statistics import median
 
 from measure import ROOT, STACKHEAT, Context, Figure, run
 from record import Command
+from samples import median_and_error, take_turns
 
 PYTHON: Command = ["/usr/bin/python3", ROOT / "bench/work.py"]
 RUBY: Command = ["ruby", ROOT / "bench/work.rb"]
+TURNS, SETS_PER_ROUND = 12, 7
 ENGINES = ("timer", "bpf") if os.geteuid() == 0 else ("timer",)
 
 
@@ -24,6 +27,9 @@ class Result:
 
 def once(context: Context, command: Command) -> Result:
     output = context.scratch / "work"
+    if command[0] == "py-spy":
+        # It may fail at its very end, in waiting for a program that it has waited for already.
+        command = ["sh", "-c", '"$@" || true', "sh", *command]
     cost = run(command, output)
     stretch_s, cpu_s = map(float, re.findall(r"result ([\d.]+) ([\d.]+)", output.read_text())[0])
     return Result(stretch_s, (cost.cpu_s - cpu_s) / cpu_s)
@@ -51,16 +57,33 @@ def record(context: Context, *flags: str) -> Command:
     return [STACKHEAT, "record", "-o", context.scratch / "work.heat", *flags, "--"]
 
 
+def slowdowns(context: Context, program: Command) -> dict[str, tuple[float, float]]:
+    """The machine drifts by more than these, so the programs take short turns on one CPU. Several
+    sets are started, since the layout of a process's memory moves its speed as well."""
+    target: Command = ["taskset", "-c", str(max(os.sched_getaffinity(0))), *program, "turns"]
+    commands = {"bare": target}
+    for engine in ENGINES:
+        commands[engine] = [STACKHEAT, "record", "--engine", engine, "--no-report"]
+        commands[engine] = [*commands[engine], "-o", context.scratch / engine, "--", *target]
+    sets = [take_turns(commands, TURNS) for _ in range(SETS_PER_ROUND * context.rounds)]
+    return {
+        engine: median_and_error(
+            [median(map(truediv, one[engine], one["bare"])) - 1 for one in sets]
+        )
+        for engine in ENGINES
+    }
+
+
 def compare(context: Context, language: str, program: Command, peer: Command) -> Iterator[Figure]:
     ours = {engine: record(context, "--engine", engine) for engine in ENGINES}
     results = in_turns(context, {"alone": [], "peer": peer, **ours}, program)
-    slowed = {name: one.stretch_s / results["alone"].stretch_s - 1 for name, one in results.items()}
-    theirs = results.get("peer")
-    for engine in ENGINES:
+    theirs, beside = results.get("peer"), f"no {peer[0]}"
+    if theirs:
+        beside = f"{peer[0]}: {theirs.stretch_s / results['alone'].stretch_s - 1:+.0%}"
+    for engine, (slowed, error) in slowdowns(context, program).items():
         job, share = f"{language}, {engine} engine", results[engine].cpu_share
-        beside = f"{peer[0]}: {slowed['peer']:+.0%}" if theirs else f"no {peer[0]}"
         yield Figure(
-            f"{job}: slowed by", f"{slowed[engine]:+.1%}", beside, "3%", slowed[engine] <= 0.03
+            f"{job}: slowed by", f"{slowed:+.1%} ± {error:.1%}", beside, "3%", slowed <= 0.03
         )
         is_target = theirs is not None and language == "Python"
         yield Figure(

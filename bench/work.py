@@ -1,4 +1,5 @@
-"""Calls functions 20 frames deep. Prints its shortest stretch and its CPU time, in seconds."""
+"""Calls functions 20 frames deep. Prints its shortest stretch and its CPU time, in seconds; or with
+`turns`, the time of one stretch for each line that it reads."""
 
 import sys
 import time
@@ -17,4 +18,8 @@ def stretch() -> float:
     return time.perf_counter() - start
 
 
-sys.stdout.write(f"result {min(stretch() for _ in range(30))} {time.process_time()}\n")
+if sys.argv[1:] == ["turns"]:
+    for _ in sys.stdin:
+        print(stretch(), flush=True)
+else:
+    sys.stdout.write(f"result {min(stretch() for _ in range(30))} {time.process_time()}\n")
