@@ -9,7 +9,7 @@ enum {
     LINE_LEAD_BYTES = 128,
     LINES = 3,
     KNOWN_PAGES = 32,
-    COPY_COST_NS = 1000,
+    COPY_COST_NS = 2000,
     PAGE_COST_NS = 200,
     FRAME_COST_NS = 50,
     EXCERPT_ROOM_BYTES = 64 << 10,
@@ -22,7 +22,7 @@ static struct walk_plan plan;
 static uint64_t seen[WALK_SEEN_SLOTS];
 
 /* Only the kernel can copy memory that another thread may take away meanwhile. That is slow, so it
- * copies a line at a time; and once the walk is steady, it is only asked whether a page is
+ * copies a line at a time; and while the walk is steady, it is only asked whether a page is
  * there. */
 struct own_memory {
     struct walk walk;

@@ -67,8 +67,8 @@ struct walk {
     /* The rest starts as zeros. A read has failed since this was last cleared. */
     bool failed;
     bool holds_lock;
-    /* The thread holds the lock and has shown a sound frame, so no other thread will free or
-     * protect what is read from here on. */
+    /* No other thread will free or protect what is being read: it is the thread's own state, or the
+     * thread holds the lock and every frame so far was sound. */
     bool is_steady;
     uint16_t flags;
     /* The next frame, and whatever else the language keeps between its steps. */

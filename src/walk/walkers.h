@@ -8,6 +8,7 @@
 /* Leaves `next` at 0 if the thread has no frames. */
 WALK_INLINE void walk_begin(struct walk *walk, const struct walk_plan *plan)
 {
+    walk->is_steady = true;
     switch (plan->language) {
     case WALK_PYTHON:
         python_begin(walk, plan);
@@ -21,6 +22,7 @@ WALK_INLINE void walk_begin(struct walk *walk, const struct walk_plan *plan)
     default:
         break;
     }
+    walk->is_steady = walk->holds_lock;
 }
 
 WALK_INLINE enum walk_step walk_step(struct walk *walk, const struct walk_plan *plan,
@@ -44,7 +46,7 @@ WALK_INLINE enum walk_step walk_step(struct walk *walk, const struct walk_plan *
     default:
         break;
     }
-    walk->is_steady = walk->holds_lock && (walk->is_steady || ret->code) && !walk->failed;
+    walk->is_steady &= !walk->failed;
     return step;
 }
 
