@@ -2,9 +2,11 @@ import contextlib
 import os
 import signal
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 pytest.register_assert_rewrite("lab")
 
@@ -31,3 +33,31 @@ def lab(workshop):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+def stolen_s():
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """perf's clocks count the time that a virtual machine's host takes away, and the kernel's sums
+    do not, so no true profile is known then. A scenario that fails while the host takes over 2% of
+    a CPU is tried again, and skipped after three such tries. Any other failure stands."""
+    if "lab" not in item.fixturenames:
+        return None
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for _ in range(3):
+        start_s, stolen_before_s = time.monotonic(), stolen_s()
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        lost_s = stolen_s() - stolen_before_s
+        failed = [report for report in reports if report.failed and report.when == "call"]
+        if not failed or lost_s < max(0.03, 0.02 * (time.monotonic() - start_s)):
+            break
+    else:
+        reason = f"it failed three times while the host took CPU time away, lastly {lost_s:.2f} s"
+        failed[0].outcome = "skipped"
+        failed[0].longrepr = (item.location[0], item.location[1] + 1, reason)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
